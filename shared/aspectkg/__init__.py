@@ -1,0 +1,1 @@
+"""AspectKG: entities, their aspects, and the pictures of each."""

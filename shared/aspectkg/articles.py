@@ -1,0 +1,92 @@
+"""What the crawler harvests: one version of one article, before it is stored."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+UNKNOWN_LICENCE = "unknown"
+RECORDS_SITE = "records"
+
+
+class TextLink(BaseModel):
+    """A link to another article of the site, at `text[start:end]` of its section."""
+
+    target: str
+    """The target's title, decoded, with spaces."""
+    fragment: str = ""
+    start: int
+    end: int
+
+
+class Placement(BaseModel):
+    """A picture where an article shows it."""
+
+    file: str
+    """Its name in any copy of the article: the wiki's file name, or a record's own path."""
+    location: str
+    """Where the source says that the bytes are: a relative path or a URL."""
+    image_id: str = ""
+    """The SHA-256 of the bytes in the blob store; empty if they could not be read."""
+    caption: str = ""
+    alt: str = ""
+    source_url: str = ""
+    """Where a person can see the picture's credit, such as its `File:` page."""
+    author: str = ""
+    licence: str = UNKNOWN_LICENCE
+
+
+class Section(BaseModel):
+    path: list[str]
+    """Headings from the top level down. Empty for the lead, which belongs to the entity."""
+    anchors: list[str] = []
+    """The ids by which links name this section."""
+    text: str = ""
+    """Its own text, without subsections: a line for each paragraph, list item or table row."""
+    links: list[TextLink] = []
+    images: list[Placement] = []
+
+
+class Article(BaseModel):
+    site: str
+    """The wiki's host, such as `en.wikipedia.org`, or `RECORDS_SITE` for a user's own records."""
+    language: str
+    title: str
+    entity_id: str = ""
+    """The Wikidata id, or the id that a record gives. Without one, site and title identify it."""
+    part: str = ""
+    """Names a picture list, so that two lists about one entity don't replace each other."""
+    url: str = ""
+    revision: int | None = None
+    modified: datetime | None = None
+    """When this revision was made, with a time zone."""
+    aliases: list[str] = []
+    """Other names that this version states."""
+    redirects: list[str] = []
+    """Names known to lead here. One copy of a page knows few, so the graph collects them."""
+    types: list[str] = []
+    sections: list[Section]
+    """In reading order: the lead first, parents before children, paths distinct when folded."""
+
+    def placements(self) -> list[Placement]:
+        return [placement for section in self.sections for placement in section.images]
+
+
+Reason = Literal["missing", "broken", "too_large", "outside", "remote", "unsupported", "duplicate"]
+
+
+class Problem(BaseModel):
+    """Something that a build left out, and why."""
+
+    kind: Literal["source", "article", "image"]
+    item: str
+    reason: Reason
+    """`outside`: not within the source that the user gave. `remote`: only on the web."""
+    message: str
+
+
+class Harvest(BaseModel):
+    """One step of reading a source: an article, what was wrong with it, or both."""
+
+    article: Article | None = None
+    problems: list[Problem] = []

@@ -1,0 +1,95 @@
+"""Every error that AspectKG raises on purpose.
+
+AspectKGError
+├── InvalidInputError
+│   ├── AmbiguousNameError
+│   ├── TooLargeError
+│   └── UnreadableImageError
+├── NotFoundError
+├── ForbiddenError
+├── IncompatibleGraphError
+├── ModelError
+└── UnavailableError
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import BaseModel
+
+
+class ErrorInfo(BaseModel):
+    """An error as data: the one shape that every interface reports."""
+
+    code: str
+    message: str
+    candidates: list[str] = []
+
+    def to_exception(self) -> "AspectKGError":
+        return _BY_CODE.get(self.code, AspectKGError)(self.message, self.candidates)
+
+
+_BY_CODE: dict[str, type["AspectKGError"]] = {}
+
+
+class AspectKGError(Exception):
+    code: ClassVar[str] = "internal"
+
+    def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.candidates = list(candidates)
+
+    def __init_subclass__(cls) -> None:
+        _BY_CODE.setdefault(cls.code, cls)
+
+    @property
+    def info(self) -> ErrorInfo:
+        return ErrorInfo(code=self.code, message=str(self), candidates=self.candidates)
+
+
+class InvalidInputError(AspectKGError):
+    code = "invalid_input"
+
+
+class AmbiguousNameError(InvalidInputError):
+    """A name fits several things; `candidates` holds their ids."""
+
+    code = "ambiguous"
+
+
+class TooLargeError(InvalidInputError):
+    """Input is past a stated limit."""
+
+    code = "too_large"
+
+
+class UnreadableImageError(InvalidInputError):
+    code = "unreadable_image"
+
+
+class NotFoundError(AspectKGError):
+    """Nothing has this name; `candidates` holds the nearest."""
+
+    code = "not_found"
+
+
+class ForbiddenError(AspectKGError):
+    code = "forbidden"
+
+
+class IncompatibleGraphError(AspectKGError):
+    """The graph was made with another model or in a newer format."""
+
+    code = "incompatible_graph"
+
+
+class ModelError(AspectKGError):
+    """A model cannot be loaded, or would give wrong vectors."""
+
+    code = "model"
+
+
+class UnavailableError(AspectKGError):
+    """A server, a store or an optional package is out of reach."""
+
+    code = "unavailable"
