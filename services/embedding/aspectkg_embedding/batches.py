@@ -1,0 +1,87 @@
+"""Runs a tower over any number of inputs, in batches of bounded size."""
+
+from collections.abc import Sequence
+from threading import BoundedSemaphore
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from aspectkg import pictures
+from aspectkg.errors import ErrorInfo, InvalidInputError, ModelError
+from aspectkg.settings import Settings
+from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
+from aspectkg_embedding import hardware
+from aspectkg_embedding.framing import Pixels
+from aspectkg_embedding.towers import ImageTower, TextTower
+
+_IMAGE_BATCH = 8
+_TEXT_BATCH = 32
+# A picture at the pixel limit takes hundreds of megabytes until it is framed.
+_MAX_DECODERS = 8
+# Reducing a picture to less than this many times the model's input moves its vector.
+_OVERSAMPLING = 3
+
+
+class ImageEncoder:
+    """Each core decodes a batch and then encodes it, so one's decoding overlaps another's model."""
+
+    def __init__(self, tower: ImageTower, settings: Settings) -> None:
+        self._tower = tower
+        self._settings = settings
+        self._streams, self._cores = hardware.streams()
+        self._decoders = BoundedSemaphore(_MAX_DECODERS)
+
+    def __call__(self, images: Sequence[bytes]) -> ImageVectors:
+        if len(images) == 1:  # A query: it runs on the caller's thread, and joins no queue.
+            return self._encode(images)
+        rounds = -(-len(images) // (_IMAGE_BATCH * self._cores))
+        size = -(-len(images) // (rounds * self._cores))
+        batches = [images[start : start + size] for start in range(0, len(images), size)]
+        parts = list(self._streams.map(self._encode, batches))
+        return ImageVectors(
+            [outcome for part in parts for outcome in part.outcomes],
+            np.concatenate([part.vectors for part in parts]),
+        )
+
+    def _encode(self, images: Sequence[bytes]) -> ImageVectors:
+        outcomes: list[ImageInfo | ErrorInfo] = []
+        framed = []
+        for data in images:
+            try:
+                pixels, info = self._frame(data)
+            except InvalidInputError as error:
+                outcomes.append(error.info)
+            else:
+                outcomes.append(info)
+                framed.append(pixels)
+        if not framed:
+            return ImageVectors(outcomes, np.empty((0, self._tower.dimensions), np.float32))
+        with torch.inference_mode():
+            return ImageVectors(outcomes, _unit(self._tower(torch.from_numpy(np.stack(framed)))))
+
+    def _frame(self, data: bytes) -> tuple[Pixels, ImageInfo]:
+        framing = self._tower.framing
+        with self._decoders:
+            image, info = pictures.decode(data, self._settings, _OVERSAMPLING * max(framing.size))
+            return framing.fit(image, info), info
+
+
+@torch.inference_mode()
+def encode_texts(tower: TextTower, texts: Sequence[str]) -> Vectors:
+    chunks = [(row, chunk) for row, text in enumerate(texts) for chunk in tower.chunk(text)]
+    chunks.sort(key=lambda item: len(item[1]))  # Batches of like lengths need little padding.
+    sums = np.zeros((len(texts), tower.dimensions), np.float32)
+    for start in range(0, len(chunks), _TEXT_BATCH):
+        rows, batch = zip(*chunks[start : start + _TEXT_BATCH], strict=True)
+        np.add.at(sums, list(rows), _unit(tower(batch)))
+    return _unit(torch.from_numpy(sums))
+
+
+def _unit(features: torch.Tensor) -> Vectors:
+    if not features.isfinite().all():
+        raise ModelError(
+            "The model gives numbers that are not finite. Try ASPECTKG_PRECISION=fp32;"
+            " if that fails too, its weights are damaged."
+        )
+    return normalize(features.float(), dim=-1).cpu().numpy()

@@ -1,0 +1,54 @@
+"""Chooses where a model runs, and in which numbers."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Thread
+
+import torch
+
+from aspectkg.errors import ModelError
+from aspectkg.settings import Settings
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+    int8: bool = False
+    """Whether an image tower that knows how may multiply in 8-bit integers."""
+
+
+def choose(settings: Settings) -> Hardware:
+    automatic = "cuda" if settings.device == "auto" and torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(automatic if settings.device == "auto" else settings.device)
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ModelError(
+            f"The device {settings.device!r} can't be used; set ASPECTKG_DEVICE=auto. {error}"
+        ) from error
+    if settings.precision != "auto":
+        return Hardware(device, _DTYPES[settings.precision])
+    if device.type != "cpu":
+        return Hardware(device, torch.float16 if device.type == "cuda" else torch.float32)
+    cpu = torch.cpu.get_capabilities()
+    if cpu.get("avx512_bf16") or cpu.get("amx_bf16"):
+        return Hardware(device, torch.bfloat16)
+    return Hardware(device, torch.float32)
+
+
+def streams() -> tuple[ThreadPoolExecutor, int]:
+    """A single-threaded worker for each core, so that no core waits for another's share."""
+    cores = torch.get_num_threads()
+
+    def use_one_core() -> None:
+        torch.get_num_threads()  # A thread's first call would otherwise undo the next line.
+        torch.set_num_threads(1)
+        # That also set the default for threads yet to start, which another thread can put back.
+        restore = Thread(target=torch.set_num_threads, args=(cores,))
+        restore.start()
+        restore.join()
+
+    return ThreadPoolExecutor(cores, "embedding", use_one_core), cores

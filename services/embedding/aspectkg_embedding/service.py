@@ -1,0 +1,109 @@
+"""The embedding service. Nothing here imports torch until a model is needed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import numpy as np
+
+from aspectkg import pictures
+from aspectkg.errors import (
+    AspectKGError,
+    ErrorInfo,
+    InvalidInputError,
+    ModelError,
+    TooLargeError,
+    UnavailableError,
+)
+from aspectkg.settings import Settings
+from aspectkg.vectors import IMAGES, ImageInfo, ImageVectors, Vectors
+
+if TYPE_CHECKING:
+    from aspectkg_embedding.towers import Model
+
+T = TypeVar("T")
+
+
+class _OnDemand(Generic[T]):
+    """Loads once, whichever threads ask. After a failure, the next call tries again."""
+
+    def __init__(self, model: str, load: Callable[[], T]) -> None:
+        self._model = model
+        self._load = load
+        self._lock = Lock()
+        self.loaded: T | None = None
+
+    def get(self) -> T:
+        with self._lock:
+            try:
+                self.loaded = self.loaded or self._load()
+            except AspectKGError:
+                raise
+            except ModuleNotFoundError as error:
+                raise UnavailableError(
+                    f"Embedding needs the `models` extra: pip install 'aspectkg[models]' ({error})."
+                ) from error
+            except Exception as error:
+                raise ModelError(
+                    f"The model {self._model!r} can't be loaded; fetch its files again, or set"
+                    f" ASPECTKG_IMAGE_MODEL to another. {type(error).__name__}: {error!s:.500}"
+                ) from error
+            return self.loaded
+
+
+class EmbeddingService:
+    """Implements `aspectkg.interfaces.Embedder`. Any number of threads may call it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._model = _OnDemand(settings.image_model, self._open_model)
+        self._images = _OnDemand(settings.image_model, self._load_image_encoder)
+        self._texts = _OnDemand(settings.image_model, self._load_text_encoder)
+
+    def models(self) -> dict[str, str]:
+        return {IMAGES: self._settings.image_model}
+
+    def embed_images(self, images: Sequence[bytes]) -> ImageVectors:
+        broken = [] if self._images.loaded and images else self._leading_errors(images)
+        if len(broken) == len(images):
+            return ImageVectors(broken, np.empty((0, 0), np.float32))
+        rest = self._images.get()(images[len(broken) :])
+        return ImageVectors(broken + rest.outcomes, rest.vectors)
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        limit = self._settings.max_text_chars
+        if (longest := max(map(len, texts), default=0)) > limit:
+            raise TooLargeError(
+                f"The text has {longest:,} characters; the limit is {limit:,}"
+                " (ASPECTKG_MAX_TEXT_CHARS)."
+            )
+        return self._texts.get()(texts) if texts else np.empty((0, 0), np.float32)
+
+    def _leading_errors(self, images: Sequence[bytes]) -> list[ImageInfo | ErrorInfo]:
+        """Reads up to the first good picture, since broken ones are no reason to load a model."""
+        errors: list[ImageInfo | ErrorInfo] = []
+        for data in images:
+            try:
+                pictures.decode(data, self._settings, min_side=1)
+                break
+            except InvalidInputError as error:
+                errors.append(error.info)
+        return errors
+
+    def _open_model(self) -> "Model":
+        from aspectkg_embedding.loading import open_model
+
+        return open_model(self._settings)
+
+    def _load_image_encoder(self) -> Callable[[Sequence[bytes]], ImageVectors]:
+        tower = self._model.get().image_tower()
+        from aspectkg_embedding.batches import ImageEncoder
+
+        return ImageEncoder(tower, self._settings)
+
+    def _load_text_encoder(self) -> Callable[[Sequence[str]], Vectors]:
+        tower = self._model.get().text_tower()
+        from aspectkg_embedding.batches import encode_texts
+
+        return partial(encode_texts, tower)
