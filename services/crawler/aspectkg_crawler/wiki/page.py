@@ -1,0 +1,69 @@
+"""From a page's HTML to an article."""
+
+from aspectkg.articles import Article, Section, TextLink
+from aspectkg.names import fold
+from aspectkg_crawler.wiki.aliases import bold_names, stated_redirects
+from aspectkg_crawler.wiki.document import load_document
+from aspectkg_crawler.wiki.identity import read_identity
+from aspectkg_crawler.wiki.outline import aspects
+from aspectkg_crawler.wiki.pictures import PictureReader
+from aspectkg_crawler.wiki.refusals import NotAnArticleError, article_body, check_title
+from aspectkg_crawler.wiki.text import assemble
+from aspectkg_crawler.wiki.titles import link_target
+from aspectkg_crawler.wiki.walk import Draft, read_drafts
+
+
+def parse_page(
+    html: str, *, title: str = "", site: str = "", language: str = "", fallback_title: str = ""
+) -> Article:
+    """Raises `NotAnArticleError` for any other page, and `TooLargeError` for endless nesting.
+
+    `title`, `site` and `language` win over what the page says. `fallback_title` is used only if
+    the page names no title.
+    """
+    document = load_document(html)
+    body = article_body(document)
+    identity = read_identity(document, body, title, site, language, fallback_title)
+    check_title(identity.title, document)
+
+    drafts = read_drafts(body)
+    pictures = PictureReader(identity.article_path)
+    for draft in drafts:
+        draft.placements = pictures.placements(draft.images)
+    sections = [
+        _section(path, draft, identity.site) for path, draft in aspects(drafts, identity.language)
+    ]
+    if not any(section.text or section.images or section.path for section in sections):
+        raise NotAnArticleError(f"The page '{identity.title}' has no text or pictures.")
+
+    redirects = [identity.redirected_from, *stated_redirects(drafts[0])]
+    return Article(
+        site=identity.site,
+        language=identity.language,
+        title=identity.title,
+        entity_id=identity.entity_id,
+        url=identity.url,
+        revision=identity.revision,
+        modified=identity.modified,
+        aliases=_other_names(bold_names(drafts[0]), identity.title),
+        redirects=_other_names(redirects, identity.title),
+        sections=sections,
+    )
+
+
+def _section(path: list[str], draft: Draft, site: str) -> Section:
+    text, spans = assemble(draft.parts)
+    links = []
+    for (href, tooltip), (start, end) in zip(draft.links, spans, strict=True):
+        if start < end and (found := link_target(href, tooltip, site)):
+            links.append(TextLink(target=found[0], fragment=found[1], start=start, end=end))
+    return Section(
+        path=path, anchors=draft.anchors, text=text, links=links, images=draft.placements
+    )
+
+
+def _other_names(names: list[str], title: str) -> list[str]:
+    distinct: dict[str, str] = {}
+    for name in names:
+        distinct.setdefault(fold(name), name)
+    return [name for folded, name in distinct.items() if folded not in ("", fold(title))]
