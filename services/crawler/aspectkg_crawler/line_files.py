@@ -1,0 +1,61 @@
+"""Reads a file of JSON lines, each of them a dump's article or a user's record."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from aspectkg.articles import Harvest
+from aspectkg.errors import InvalidInputError
+from aspectkg.names import fold
+from aspectkg_crawler.confinement import Reach
+from aspectkg_crawler.dumps import dump_article, is_dump_line
+from aspectkg_crawler.images import ImageCollector, ReadPicture
+from aspectkg_crawler.json_lines import read_lines
+from aspectkg_crawler.problems import LeftOutError, left_out
+from aspectkg_crawler.records import is_record, record_article
+
+_SAMPLE_LINES = 20
+
+
+def holds_articles(path: Path, limit: int) -> bool:
+    """Whether a file met in a folder is ours to read, or to report as damaged."""
+    parsed = failed = False
+    try:
+        for line in islice(read_lines(path, limit), _SAMPLE_LINES):
+            failed = True
+            with suppress(InvalidInputError):
+                value = line.parse()
+                if is_dump_line(value) or is_record(value):
+                    return True
+                parsed = True
+    except InvalidInputError:
+        failed = True
+    # Most .json files are not made of lines, so being unreadable as such says nothing.
+    return failed and not parsed and ".json" not in map(str.lower, path.suffixes[-1:])
+
+
+def read_line_file(
+    path: Path, reach: Reach, images: ImageCollector, limit: int
+) -> Iterator[Harvest]:
+    first_places: dict[tuple[str, str, str], str] = {}
+    for line in read_lines(path, limit):
+        read: ReadPicture
+        try:
+            value = line.parse()
+            if is_dump_line(value):
+                article, read = dump_article(value), reach.read_src
+            else:
+                article, read = record_article(value), reach.read_path
+                name = "" if article.entity_id else fold(article.title)
+                key = (article.entity_id, name, article.language)
+                if first_places.setdefault(key, line.place) != line.place:
+                    raise LeftOutError(
+                        "duplicate",
+                        f'"{article.title}" is already at {first_places[key]}. '
+                        "Join the two lines, or give each its own id.",
+                    )
+        except InvalidInputError as error:
+            yield left_out("article", line.place, error)
+        else:
+            yield images.collect(article, read)

@@ -1,0 +1,145 @@
+"""The crawler: tells what a source is, and hands it to its reader."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from aspectkg.articles import Harvest
+from aspectkg.blobs import BlobStore
+from aspectkg.errors import InvalidInputError
+from aspectkg.settings import Settings
+from aspectkg_crawler import layout
+from aspectkg_crawler.confinement import Reach, resolve_within
+from aspectkg_crawler.folders import is_graph, list_folder
+from aspectkg_crawler.images import ImageCollector
+from aspectkg_crawler.json_lines import LINES_NAME, TAR_NAME
+from aspectkg_crawler.line_files import holds_articles, read_line_file
+from aspectkg_crawler.pages import PAGE_NAME, PageReader, starts_like_html
+from aspectkg_crawler.picture_lists import is_picture_list, read_picture_list
+from aspectkg_crawler.problems import LeftOutError, from_os_error, left_out
+from aspectkg_crawler.trees import TreeReader
+from aspectkg_crawler.zim import read_zim
+
+Format = Literal["page", "zim", "lines", "table"]
+
+_SOURCES = (
+    "A source is a saved page (.html), a ZIM file, a dump (.ndjson), records (.jsonl, .csv, "
+    ".tsv), or a folder of these or of pictures laid out as Entity/Aspect/picture."
+)
+
+
+def _format_by_name(path: Path) -> Format | None:
+    if PAGE_NAME.search(path.name):
+        return "page"
+    if LINES_NAME.search(path.name) or TAR_NAME.search(path.name):
+        return "lines"
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return "table"
+    return "zim" if path.suffix.lower() == ".zim" else None
+
+
+class CrawlerService:
+    """Reads sources on the local disk. It makes no request, whatever `offline` says."""
+
+    def __init__(self, blobs: BlobStore, settings: Settings) -> None:
+        self._images = ImageCollector(blobs, settings.max_image_bytes)
+        self._max_page_bytes = settings.max_page_bytes
+
+    def read(self, source: str, offline: bool) -> Iterator[Harvest]:
+        has_article = False
+        try:
+            for harvest in self._read_source(source):
+                has_article |= harvest.article is not None
+                yield harvest
+            if not has_article:
+                raise LeftOutError("unsupported", f"It gave no article. {_SOURCES}")
+        except InvalidInputError as error:
+            yield left_out("source", source, error)
+
+    def _read_source(self, source: str) -> Iterator[Harvest]:
+        if not os.path.exists(source):  # noqa: PTH110 - Path raises for some names, and "" is "."
+            raise LeftOutError(
+                "missing", f"There is no such file or folder, and the web is not read. {_SOURCES}"
+            )
+        path = Path(source).resolve()
+        if is_graph(path):
+            raise LeftOutError("unsupported", "It is a graph, not a source. Pass it as --graph.")
+        if path.is_dir():
+            return self._read_folder(path)
+        if not path.is_file():
+            raise LeftOutError("unsupported", "It is not a regular file or a folder.")
+        try:
+            file_format = _format_by_name(path) or ("page" if starts_like_html(path) else None)
+        except OSError as error:
+            raise from_os_error(error) from None
+        if file_format is None:
+            raise LeftOutError("unsupported", f"It is of no known kind. {_SOURCES}")
+        pages = PageReader(self._images, self._max_page_bytes)
+        return self._read_file(path, file_format, _reach(path, file_format, None), pages)
+
+    def _read_folder(self, root: Path) -> Iterator[Harvest]:
+        listing, problems = list_folder(root)
+        yield from problems
+        documents: list[tuple[Path, Format]] = []
+        for path in sorted(file for folder in listing.walk() for file in folder.files):
+            try:
+                if file_format := self._format_in_folder(path, root):
+                    documents.append((path, file_format))
+            except InvalidInputError as error:
+                yield left_out("source", path, error)
+
+        pages = PageReader(self._images, self._max_page_bytes)
+        pages.note_redirects(path for path, file_format in documents if file_format == "page")
+        trees = TreeReader(listing, self._images)
+        for path, file_format in documents:
+            reach = _reach(path, file_format, root)
+            try:
+                yield from self._read_file(path, file_format, reach, pages)
+            except InvalidInputError as error:
+                yield left_out("article" if file_format == "page" else "source", path, error)
+                # A stray page among a tree's pictures must not undo the tree.
+                if file_format == "page":
+                    continue
+                trees.note_records(path)
+            if reach.named and file_format != "page":
+                trees.note_records(path)
+            trees.note_document(path, reach.named)
+        yield from trees.read()
+
+    def _format_in_folder(self, path: Path, root: Path) -> Format | None:
+        """None for a file that has nothing to do with us."""
+        file_format = _format_by_name(path)
+        if (file_format is None and not layout.mirrored_host(path)) or layout.is_mirror_index(path):
+            return None
+        if not resolve_within(path, [root]).is_file():
+            raise LeftOutError("unsupported", "It is not a regular file.")
+        try:
+            if file_format is None:
+                return "page" if starts_like_html(path) else None
+            if file_format == "table" and not is_picture_list(path):
+                return None
+        except OSError as error:
+            raise from_os_error(error) from None
+        if file_format == "lines" and not holds_articles(path, self._max_page_bytes):
+            return None
+        return file_format
+
+    def _read_file(
+        self, path: Path, file_format: Format, reach: Reach, pages: PageReader
+    ) -> Iterator[Harvest]:
+        match file_format:
+            case "page":
+                return pages.read(path, reach)
+            case "zim":
+                return read_zim(path, self._images, self._max_page_bytes)
+            case "lines":
+                return read_line_file(path, reach, self._images, self._max_page_bytes)
+            case "table":
+                return read_picture_list(path, reach, self._images, self._max_page_bytes)
+
+
+def _reach(path: Path, file_format: Format, given_folder: Path | None) -> Reach:
+    if file_format == "page":
+        return Reach.of_page(path, given_folder)
+    return Reach(path.parent, [given_folder or path.parent])

@@ -1,0 +1,166 @@
+"""Reads comma-, semicolon- and tab-separated tables as people save them."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from aspectkg.errors import InvalidInputError, TooLargeError
+from aspectkg.names import fold
+
+SEPARATORS = ",;\t|"
+MAX_HEADER_LINE = 50
+MAX_ROW_CHARS = 32 * 1024 * 1024
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\r?\n?', re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    names: list[str]
+    """Every column, as the file spells it."""
+    positions: dict[str, int]
+    """Where each wanted column is. An optional one that the file lacks has no entry."""
+    separator: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`row["caption"]` is that cell, trimmed; `""` if an optional column is absent.
+
+    Reading a malformed row raises `InvalidInputError`, and the rows after it are still good.
+    """
+
+    header: Header
+    line: int
+    """The line of the file on which the row starts, from 1."""
+    cells: list[str]
+    fault: str = ""
+
+    def __getitem__(self, column: str) -> str:
+        if self.fault:
+            raise InvalidInputError(f"Line {self.line} {self.fault}")
+        position = self.header.positions.get(column, len(self.cells))
+        return self.cells[position].strip() if position < len(self.cells) else ""
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    spellings: Mapping[str, str] | None = None,
+    max_row_chars: int = MAX_ROW_CHARS,
+) -> Iterator[Row]:
+    """Streams the rows below the first line that names all `required` columns.
+
+    `spellings` maps other names of a column to the wanted one. Raises `InvalidInputError`, at
+    any step, if the file as a whole can't be trusted.
+    """
+    wanted = {_key(name): name for name in (*required, *optional)}
+    wanted |= {_key(other): name for other, name in (spellings or {}).items()}
+    # The csv module has one limit for the whole process, 128 KiB unless raised.
+    csv.field_size_limit(max(csv.field_size_limit(), max_row_chars))
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = _bounded_lines(file, max_row_chars)
+            head = list(islice(lines, MAX_HEADER_LINE))
+            header = _find_header(head, required, wanted)
+            yield from _rows(chain(head[header.line - 1 :], lines), header, max_row_chars)
+    except UnicodeDecodeError:
+        raise InvalidInputError(f'{path.name} is not UTF-8. Save it as "CSV UTF-8".') from None
+    except OSError as error:
+        raise InvalidInputError(f"{path.name} can't be read: {error.strerror}.") from None
+    except InvalidInputError as error:
+        raise type(error)(f"{path.name} {error}") from None
+
+
+def _key(name: str) -> str:
+    return fold(name.replace("-", " ")).replace(" ", "")
+
+
+def _bounded_lines(file: TextIO, limit: int) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
+        if len(line) > limit:
+            raise TooLargeError(f"has more than {limit:,} characters on line {number}.")
+        if "\0" in line:
+            raise InvalidInputError('is not UTF-8 text. Save it as "CSV UTF-8".')
+        yield line
+
+
+def _find_header(head: list[str], required: Sequence[str], wanted: Mapping[str, str]) -> Header:
+    if not any(line.strip() for line in head):
+        raise InvalidInputError("is empty.")
+    stated = _SEPARATOR_LINE.fullmatch(head[0])
+    nearest: tuple[int, list[str]] = (-1, [])
+    for index in range(1 if stated else 0, len(head)):
+        readings = [
+            (_first_row(head[index:], separator), separator)
+            for separator in (stated[1] if stated else SEPARATORS)
+        ]
+        names, separator = max(
+            readings, key=lambda it: (sum(_key(name) in wanted for name in it[0]), len(it[0]))
+        )
+        columns = [wanted.get(_key(name)) for name in names]
+        found = sum(name in columns for name in required)
+        if found == len(required):
+            return Header(names, _positions(columns, index + 1), separator, index + 1)
+        if found > nearest[0] and any(names):
+            nearest = (found, names)
+    present = {wanted.get(_key(name)) for name in nearest[1]}
+    missing = ", ".join(f'"{name}"' for name in required if name not in present)
+    raise InvalidInputError(
+        f"has no column {missing} in its first {MAX_HEADER_LINE} lines. "
+        f"The nearest to a header is: {', '.join(nearest[1])[:200]}"
+    )
+
+
+def _first_row(lines: list[str], separator: str) -> list[str]:
+    try:
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
+    except (csv.Error, ValueError):
+        return []
+
+
+def _positions(columns: list[str | None], line: int) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, column in enumerate(columns):
+        if column and positions.setdefault(column, position) != position:
+            raise InvalidInputError(f'has the column "{column}" twice on line {line}. Keep one.')
+    return positions
+
+
+def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
+    """`lines` start with the header's."""
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    while True:
+        line = header.line + reader.line_num
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            # Past its own line, an open quote has swallowed rows, and nobody can tell how many.
+            if header.line + reader.line_num > line + 1:
+                raise InvalidInputError(
+                    f"has a quote on line {line} that is not closed properly ({error})."
+                ) from None
+            if line > header.line:
+                yield Row(header, line, [], 'has a stray quote. Inside quotes, write it as "".')
+            continue
+        if sum(map(len, cells)) > limit:
+            raise TooLargeError(f"has more than {limit:,} characters in the row on line {line}.")
+        # Files joined end to end repeat their header.
+        if cells == header.names or not any(cell.strip() for cell in cells):
+            continue
+        fault = ""
+        if any(cell.strip() for cell in cells[len(header.names) :]):
+            fault = (
+                f"has {len(cells)} cells and the header has {len(header.names)}. "
+                f"Put quotes around a cell that holds {header.separator!r}."
+            )
+        yield Row(header, line, cells, fault)
