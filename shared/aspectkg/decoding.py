@@ -41,7 +41,9 @@ _UPRIGHT = {
 _SIDEWAYS = (5, 6, 7, 8)
 
 
-def decode(data: bytes, settings: Settings, min_side: int | None) -> tuple[Image.Image, ImageInfo]:
+def decode(
+    data: bytes, settings: Settings, min_side: int | None, use_profile: bool
+) -> tuple[Image.Image, ImageInfo]:
     if not data:
         raise UnreadableImageError("The file is empty.")
     if len(data) > settings.max_image_bytes:
@@ -50,9 +52,9 @@ def decode(data: bytes, settings: Settings, min_side: int | None) -> tuple[Image
             " (ASPECTKG_MAX_IMAGE_BYTES)."
         )
     if _XML_OR_GZIP.match(data):
-        image, info = _decode_raster(_draw_svg(data, settings), settings, min_side)
+        image, info = _decode_raster(_draw_svg(data, settings), settings, min_side, use_profile)
         return image, info.model_copy(update={"media_type": "image/svg+xml"})
-    return _decode_raster(data, settings, min_side)
+    return _decode_raster(data, settings, min_side, use_profile)
 
 
 def _draw_svg(data: bytes, settings: Settings) -> bytes:
@@ -70,7 +72,7 @@ def _draw_svg(data: bytes, settings: Settings) -> bytes:
 
 
 def _decode_raster(
-    data: bytes, settings: Settings, min_side: int | None
+    data: bytes, settings: Settings, min_side: int | None, use_profile: bool
 ) -> tuple[Image.Image, ImageInfo]:
     limit = settings.max_image_pixels
     too_large = f"the limit is {limit:,} pixels (ASPECTKG_MAX_IMAGE_PIXELS)."
@@ -81,7 +83,7 @@ def _decode_raster(
         file = Image.open(io.BytesIO(data), formats=FORMATS)
         if file.width * file.height > limit:
             raise TooLargeError(f"The picture is {file.width:,} by {file.height:,}; {too_large}")
-        return _as_seen(file, min_side)
+        return _as_seen(file, min_side, use_profile)
     except AspectKGError:
         raise
     except Image.DecompressionBombError:
@@ -98,7 +100,9 @@ def _decode_raster(
         raise UnreadableImageError(f"The picture is damaged: {error}") from error
 
 
-def _as_seen(file: Image.Image, min_side: int | None) -> tuple[Image.Image, ImageInfo]:
+def _as_seen(
+    file: Image.Image, min_side: int | None, use_profile: bool
+) -> tuple[Image.Image, ImageInfo]:
     width, height = file.size
     # To a browser, a camera's multi-picture file is a JPEG.
     media_type = Image.MIME["JPEG" if file.format == "MPO" else str(file.format)]
@@ -110,7 +114,8 @@ def _as_seen(file: Image.Image, min_side: int | None) -> tuple[Image.Image, Imag
     image = _to_8_bits(file)
     if min_side and (factor := min(image.size) // min_side) > 1:
         image = image.reduce(factor)
-    image = _to_srgb_on_white(image, file.info.get("icc_profile"))
+    profile = file.info.get("icc_profile") if use_profile or image.mode == "CMYK" else None
+    image = _to_srgb_on_white(image, profile)
     if orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[orientation])
     if orientation in _SIDEWAYS:

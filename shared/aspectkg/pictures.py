@@ -23,16 +23,17 @@ def is_picture(path: Path) -> bool:
 
 
 def decode(
-    data: bytes, settings: Settings, min_side: int | None = None
+    data: bytes, settings: Settings, min_side: int | None = None, *, use_profile: bool = True
 ) -> tuple["Image", "ImageInfo"]:
     """The first frame, upright, in sRGB, on white. The format is told from the bytes.
 
     With `min_side`, a big picture may come back reduced, but with no side shorter than that.
-    The info always has the full size. Raises `UnreadableImageError` or `TooLargeError`.
+    The info always has the full size. Without `use_profile`, RGB and grey values stay as they are
+    stored, whatever the ICC profile says. Raises `UnreadableImageError` or `TooLargeError`.
     """
     from aspectkg import decoding
 
-    return decoding.decode(data, settings, min_side)
+    return decoding.decode(data, settings, min_side, use_profile)
 
 
 def thumbnail(data: bytes, size: int, settings: Settings) -> bytes:

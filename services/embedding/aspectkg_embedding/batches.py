@@ -63,7 +63,10 @@ class ImageEncoder:
     def _frame(self, data: bytes) -> tuple[Pixels, ImageInfo]:
         framing = self._tower.framing
         with self._decoders:
-            image, info = pictures.decode(data, self._settings, _OVERSAMPLING * max(framing.size))
+            # open_clip ignores RGB profiles, and applying one can move a vector below cosine 0.99.
+            image, info = pictures.decode(
+                data, self._settings, _OVERSAMPLING * max(framing.size), use_profile=False
+            )
             return framing.fit(image, info), info
 
 

@@ -10,6 +10,8 @@ from aspectkg.vectors import ImageInfo
 Pixels = NDArray[np.uint8]
 """Height, width and channel, after an axis of pictures in a batch."""
 
+_MAX_RESIZED_PIXELS = 4_000_000
+
 
 class Framing(BaseModel):
     """open_clip's preprocessing configuration."""
@@ -39,14 +41,12 @@ class Framing(BaseModel):
             canvas.paste(image.resize((full_width, full_height), resample), corner)
             return np.asarray(canvas)
         left, top = round((full_width - width) / 2), round((full_height - height) / 2)
+        crop = left, top, left + width, top + height
+        if full_width * full_height <= _MAX_RESIZED_PIXELS:
+            return np.asarray(image.resize((full_width, full_height), resample).crop(crop))
+        # A long strip: resize only what the crop keeps. That rounds a little differently.
         x, y = image.width / full_width, image.height / full_height
-        box = (
-            left * x,
-            top * y,
-            min((left + width) * x, image.width),
-            min((top + height) * y, image.height),
-        )
-        # Only the part that the crop keeps is resized, so a long strip costs no more than a square.
+        box = left * x, top * y, min(crop[2] * x, image.width), min(crop[3] * y, image.height)
         return np.asarray(image.resize((width, height), resample, box))
 
     def _resized(self, info: ImageInfo) -> tuple[int, int]:

@@ -34,9 +34,11 @@ def choose(settings: Settings) -> Hardware:
     if device.type != "cpu":
         return Hardware(device, torch.float16 if device.type == "cuda" else torch.float32)
     cpu = torch.cpu.get_capabilities()
-    if cpu.get("avx512_bf16") or cpu.get("amx_bf16"):
-        return Hardware(device, torch.bfloat16)
-    return Hardware(device, torch.float32)
+    # Emulated bf16 is slower than fp32.
+    dtype = torch.bfloat16 if cpu.get("avx512_bf16") or cpu.get("amx_bf16") else torch.float32
+    return Hardware(
+        device, dtype, int8=bool(cpu.get("avx2")) and torch.backends.mkldnn.is_available()
+    )
 
 
 def streams() -> tuple[ThreadPoolExecutor, int]:
