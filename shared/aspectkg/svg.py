@@ -42,7 +42,16 @@ def _draw(data: bytes, max_bytes: int) -> bytes:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
         if len(data) > max_bytes:
             raise MemoryError(f"it unpacks to more than {max_bytes:,} bytes")
-    return resvg_py.svg_to_bytes(_self_contained(data.lstrip()), width=SIDE, height=SIDE, dpi=96)
+    # Text in a font that is not installed is drawn in the serif family, or else not at all.
+    serif, sans_serif = ("DejaVu Serif", "DejaVu Sans") if sys.platform == "linux" else (None, None)
+    return resvg_py.svg_to_bytes(
+        _self_contained(data.lstrip()),
+        width=SIDE,
+        height=SIDE,
+        dpi=96,
+        serif_family=serif,
+        sans_serif_family=sans_serif,
+    )
 
 
 def main() -> int:

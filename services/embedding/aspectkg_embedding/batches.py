@@ -15,12 +15,12 @@ from aspectkg_embedding import hardware
 from aspectkg_embedding.framing import Pixels
 from aspectkg_embedding.towers import ImageTower, TextTower
 
-_IMAGE_BATCH = 8
+_IMAGE_BATCH = 6
 _TEXT_BATCH = 32
 # A picture at the pixel limit takes hundreds of megabytes until it is framed.
 _MAX_DECODERS = 8
 # Reducing a picture to less than this many times the model's input moves its vector.
-_OVERSAMPLING = 3
+_OVERSAMPLING = 4
 
 
 class ImageEncoder:
@@ -33,7 +33,7 @@ class ImageEncoder:
         self._decoders = BoundedSemaphore(_MAX_DECODERS)
 
     def __call__(self, images: Sequence[bytes]) -> ImageVectors:
-        if len(images) == 1:  # A query: it runs on the caller's thread, and joins no queue.
+        if len(images) <= _IMAGE_BATCH:  # A query runs on the caller's thread, and joins no queue.
             return self._encode(images)
         rounds = -(-len(images) // (_IMAGE_BATCH * self._cores))
         size = -(-len(images) // (rounds * self._cores))

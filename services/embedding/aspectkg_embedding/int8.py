@@ -17,6 +17,8 @@ _ZERO = 128
 _STEPS_PER_DEVIATION = 32
 # The activation rules out folding a rotation into weights, so it is done in small, cheap groups.
 _GROUP = 16
+# Tokens in a batch: a hint by which oneDNN lays out the weights.
+_USUAL_ROWS = 300
 
 
 def quantise(weights: Weights) -> dict[str, Tensor]:
@@ -63,7 +65,7 @@ def _writing(block: Weights, layer: str, rotation: Tensor) -> tuple[Tensor, Tens
 
 
 def _round(weight: Tensor) -> tuple[Tensor, Tensor]:
-    # Without VNNI, neighbouring products are summed in 16 bits, which such a pair must not overflow.
+    # Without VNNI, two neighbouring products are summed in 16 bits, and must not overflow.
     pairs = weight[:, 0::2] + weight[:, 1::2]
     scale = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp(min=1e-12) / 127
     return (weight / scale[:, None]).round().to(torch.int8), scale
@@ -112,7 +114,9 @@ def _scaled_by_token(layer: Weights) -> Layer:
 
 def _product(layer: Weights, step: float, bias: Tensor | None, activation: str) -> Layer:
     """Takes floats from 0 to 255, and rounds them down."""
-    packed = torch.ops.onednn.qlinear_prepack(layer["weight"], [400, layer["weight"].shape[1]])
+    packed = torch.ops.onednn.qlinear_prepack(
+        layer["weight"], [_USUAL_ROWS, layer["weight"].shape[1]]
+    )
     scale = layer["scale"]
     zeros = torch.zeros(len(scale), dtype=torch.long)
 
