@@ -88,7 +88,9 @@ def _bounded_lines(file: TextIO, limit: int) -> Iterator[str]:
         if len(line) > limit:
             raise TooLargeError(f"has more than {limit:,} characters on line {number}.")
         if "\0" in line:
-            raise InvalidInputError('is not UTF-8 text. Save it as "CSV UTF-8".')
+            raise InvalidInputError(
+                f'has a NUL byte on line {number}, so it is not UTF-8 text. Save it as "CSV UTF-8".'
+            )
         yield line
 
 

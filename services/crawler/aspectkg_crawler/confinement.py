@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,7 +106,8 @@ class Reach:
         """Reads what a person typed, where `%`, `?` and `#` are just characters."""
         if is_web(path) or _FILE_URL.match(path):
             return self.read_src(path, limit)
-        return self._read_first([path], limit)
+        # Files that came from macOS have their accents decomposed.
+        return self._read_first([path, unicodedata.normalize("NFD", path)], limit)
 
     def _read_mirrored(self, url: str, limit: int) -> bytes:
         match = _WEB.match(url)

@@ -80,5 +80,7 @@ def _lines(file: IO[bytes], name: str, limit: int) -> Iterator[Line]:
             raise InvalidInputError("It is not UTF-8 text. Save it as UTF-8.")
         if number == 1 and data.strip() in (b"[", b"{"):
             raise InvalidInputError("Its JSON is spread over lines. Write one object a line.")
+        if number == 1 and b"}\r{" in data:
+            raise InvalidInputError("Its lines end in CR alone. Save it with LF or CRLF.")
         if data.strip() or len(data) > limit:
             yield Line(f"{name}, line {number}", data, limit)

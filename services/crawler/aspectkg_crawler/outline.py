@@ -1,6 +1,7 @@
 """Builds the sections of a user's own entity from paths that come in any order."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from aspectkg.names import fold
 
 MAX_ASPECT_DEPTH = 16
 DEFAULT_LANGUAGE = "en"
+
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f]")
 
 
 def check_depth(depth: int) -> None:
@@ -24,7 +27,7 @@ def part_name(path: Path) -> str:
 
 
 def tidy(name: str) -> str:
-    return " ".join(name.replace("\0", " ").split())
+    return " ".join(_CONTROLS.sub(" ", name).split())
 
 
 def distinct(names: Sequence[str]) -> list[str]:

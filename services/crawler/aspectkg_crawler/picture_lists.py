@@ -57,10 +57,10 @@ class _Entities:
         for row in rows:
             with suppress(InvalidInputError):
                 if row["id"]:
-                    self._ids[fold(row["entity"])].add(row["id"])
+                    self._ids[fold(tidy(row["entity"]))].add(row["id"])
 
     def add(self, row: Row) -> None:
-        name = fold(row["entity"])
+        name = fold(tidy(row["entity"]))
         if not name:
             raise InvalidInputError("The entity is blank. Name it on every row.")
         ids = {row["id"]} if row["id"] else self._ids[name]

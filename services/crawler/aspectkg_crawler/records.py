@@ -18,7 +18,6 @@ from aspectkg.names import digest, fold
 from aspectkg_crawler.images import is_data_uri
 from aspectkg_crawler.outline import (
     DEFAULT_LANGUAGE,
-    MAX_ASPECT_DEPTH,
     Outline,
     check_depth,
     distinct,
@@ -100,9 +99,8 @@ def record_article(line: dict[str, Any]) -> Article:
     try:
         entity = _Entity.model_validate(line)
     except ValidationError as error:
-        # pydantic gives up on nesting long after our limit, with a message about cycles.
-        if any(detail["type"] == "recursion_loop" for detail in error.errors()):
-            check_depth(MAX_ASPECT_DEPTH + 1)
+        # pydantic refuses extreme nesting before the outline can, and in its own words.
+        check_depth(sum(step in ("aspects", "aspect") for step in error.errors()[0]["loc"]))
         raise from_validation_error(error) from None
     if not fold(tidy(entity.name)):
         raise InvalidInputError("The entity's name is blank.")
