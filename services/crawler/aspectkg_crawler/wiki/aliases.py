@@ -32,6 +32,6 @@ def stated_redirects(lead: Draft) -> list[str]:
 def _is_name(name: str, paragraph: str) -> bool:
     if not 1 < len(name) <= _MAX_NAME or name not in paragraph:
         return False
-    # Bold also picks out the letters of an acronym, as in "RAdio Detection".
-    whole_words = rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])"
+    # Bold also picks out stressed syllables, and an acronym's letters as in "RAdio Detection".
+    whole_words = rf"(?<![A-Za-z-]){re.escape(name)}(?![A-Za-z]|-[a-z])"
     return any(map(str.isalpha, name)) and bool(re.search(whole_words, paragraph))

@@ -12,7 +12,8 @@ _NAMES = {
         "endnotes,works cited,cited works,cited sources,sources cited,literature cited,"
         "explanatory notes,informational notes,explanatory footnotes,general references,"
         "cited references,general sources,related articles,related pages,other websites,"
-        "additional reading,suggested reading,recommended reading,further readings,external sources",
+        "additional reading,suggested reading,recommended reading,further readings,"
+        "external sources",
         "notes,note,sources,source,citations,bibliography,literature,links,general,resources,"
         "primary sources,secondary sources,other sources,selected bibliography,select bibliography,"
         "further information,attribution",
@@ -55,7 +56,8 @@ _NAMES = {
     ),
     "ja": ("脚注,出典,参考文献,関連項目,外部リンク,注釈,関連文献,参考資料", "注,参照,文献"),
     "ko": (
-        "각주,같이 보기,외부 링크,참고 문헌,참고 자료,바깥 고리,관련 항목,더 읽어보기,함께 보기",
+        "각주,같이 보기,외부 링크,참고 문헌,참고 자료,바깥 고리,관련 항목,더 읽어보기,함께 보기,"
+        "관련항목,더 보기,참고자료,참고문헌,참고 링크,외부링크,같이보기",
         "주석,출처,참고,참조,내용주",
     ),
     "nb": ("referanser,se også,eksterne lenker,fotnoter", "noter,kilder,litteratur"),
@@ -82,7 +84,7 @@ _NAMES = {
         "参考文献,參考文獻,参考资料,參考資料,参考来源,參考來源,参见,參見,参看,參看,另见,另見,外部链接,"
         "外部連結,外部连接,外部鏈接,注释,註釋,注釋,脚注,腳註,註解,延伸阅读,延伸閱讀,扩展阅读,擴展閱讀,"
         "相关条目,相關條目,资料来源,資料來源",
-        "来源,來源,参考,參考,引用,书目,書目,文献,文獻,备注,備註",
+        "来源,來源,参考,參考,引用,书目,書目,備注,文献,文獻,备注,備註",
     ),
 }  # fmt: skip
 LISTED_LANGUAGES = frozenset(_NAMES)

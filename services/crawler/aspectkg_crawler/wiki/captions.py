@@ -49,30 +49,29 @@ class Captions:
 
     def of(self, image: LexborNode) -> str:
         ancestors = list(islice(_ancestors(image), _MAX_ANCESTORS))
-        in_infobox = any(is_infobox(node.attributes.get("class") or "") for node in ancestors)
-        for node in ancestors:
+        infobox = next((depth for depth, node in enumerate(ancestors) if _is_infobox(node)), None)
+        in_infobox = infobox is not None
+        for node in ancestors[:infobox]:
             caption = ""
             if node.tag == "figure" or not _FRAMES.isdisjoint(_classes(node)):
                 caption = self._frame_caption(node)
             elif node.tag in ("td", "th"):
                 caption = self._cell_caption(node, in_infobox)
             elif in_infobox and node.tag == "div" and "position" not in _style(node):
-                caption = self._lone_image_caption(node)
+                # A flag stands beside a coat of arms, each in a box with its own label.
+                caption = self._text(node)
             if caption:
                 return caption[:_MAX_CAPTION]
         return ""
 
-    def _lone_image_caption(self, box: LexborNode) -> str:
-        """Infoboxes set a flag beside a coat of arms, each in a box with its own label."""
-        is_whole_infobox = is_infobox(box.attributes.get("class") or "")
-        return "" if is_whole_infobox or "locmap" in _classes(box) else self._text(box)
-
     def _find_frame_caption(self, frame: LexborNode) -> str:
-        # A box of several images has its common header and footer in rows of their own.
+        # A box of several images has its header and footer in rows; old galleries add a plain div.
         children = [
             child
             for row in frame.iter()
-            for child in (row.iter() if "trow" in _classes(row) else (row,))
+            for child in (
+                row.iter() if row.tag == "div" and _classes(row) in ([], ["trow"]) else (row,)
+            )
         ]
         for wanted in (_CAPTIONS, {"theader"}):
             for child in children:
@@ -156,6 +155,10 @@ def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
 
 def _classes(node: LexborNode) -> list[str]:
     return (node.attributes.get("class") or "").split() if node.is_element_node else []
+
+
+def _is_infobox(node: LexborNode) -> bool:
+    return is_infobox(node.attributes.get("class") or "")
 
 
 def _style(node: LexborNode) -> str:

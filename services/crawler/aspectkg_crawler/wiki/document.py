@@ -10,12 +10,12 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from aspectkg.errors import TooLargeError
 
-MAX_DEPTH = 5000
+MAX_DEPTH = 2000
 _CHUNK = 4096
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]*)")
 _NEEDS_NO_END_TAG = frozenset(
     b"area base br col dd dt embed hr img input li link meta option p param source td th tr "
-    b"track wbr".split()
+    b"track wbr circle line path rect use".split()
 )
 _SETTING = re.compile(r'"(wg\w+|dateModified)" ?: ?("(?:[^"\\]|\\.)*+"|-?\d{1,18}|true|!0)')
 

@@ -38,6 +38,8 @@ def _linear(node: LexborNode, depth: int) -> str:
         text = node.text().replace("\u2061", " ").replace("\u2062", "")
         return f" {text} " if text in _SPACED_OPERATORS else text
     children = [_linear(child, depth + 1) for child in node.iter() if child.is_element_node]
+    if tag in ("msup", "msubsup") and children and set(children[-1]) == {"′"}:
+        return "_".join(map(_grouped, children[:-1])) + children[-1]
     if tag in _SCRIPTS and children:
         scripts = zip(_SCRIPTS[tag], children[1:], strict=False)
         return _grouped(children[0]) + "".join(sign + _grouped(text) for sign, text in scripts)

@@ -13,6 +13,7 @@ from aspectkg_crawler.wiki.walk import Draft
 _MAX_HEADING = 500
 _PARAGRAPH = 200
 """More characters than a remark above a list of sources usually has."""
+_BACKLINK = re.compile(r"\W{0,9}\w{0,2}\W{0,9}[↑^]\W")
 _YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d\b")
 
 
@@ -37,9 +38,10 @@ class _Contents:
         self.reference_list |= draft.has_reference_list
         self.footnote_marks |= draft.has_footnote_marks
         for line in "".join(draft.parts).split(LINE):
-            size = len(line.strip(f" \n\t{ITEM}{CELL}"))
+            size = len(" ".join(line.split()).strip(f" {ITEM}{CELL}"))
             is_long_prose = size > 2 * _PARAGRAPH and ITEM not in line
-            if OUTSIDE in line and not is_long_prose:
+            is_footnote = _BACKLINK.match(line)
+            if is_footnote or ((OUTSIDE in line or "ISBN" in line) and not is_long_prose):
                 self.outside += size
             elif ITEM not in line or CELL in line:
                 self.prose += size
@@ -117,7 +119,7 @@ def _without_appendices(
         if name == "certain":
             drop = (is_top_level and not kept) or not _is_written_out(branch.contents)
         elif name == "possible":
-            drop = _looks_like_sources(branch.contents, after_content)
+            drop = _looks_like_sources(branch.contents, is_top_level, after_content)
         elif after_content and (language not in LISTED_LANGUAGES or position > first_certain):
             drop = _only_points_elsewhere(branch.contents)
         else:
@@ -132,7 +134,7 @@ def _is_written_out(contents: _Contents) -> bool:
     return contents.prose > max(_PARAGRAPH, lists)
 
 
-def _looks_like_sources(contents: _Contents, after_content: bool) -> bool:
+def _looks_like_sources(contents: _Contents, is_top_level: bool, after_content: bool) -> bool:
     """For a name such as "Sources", which a river's springs and a list of books both have."""
     if _is_written_out(contents):
         return False
@@ -143,7 +145,7 @@ def _looks_like_sources(contents: _Contents, after_content: bool) -> bool:
     if after_content and not contents.footnote_marks:
         return True
     own = contents.prose + contents.listed
-    if after_content:
+    if after_content or (is_top_level and not contents.footnote_marks):
         return contents.outside + contents.dated > own
     return contents.outside > own + contents.dated
 

@@ -18,6 +18,11 @@ _ADDED_EXTENSIONS = re.compile(
     r"(\.(?:svg|tiff?|pdf|djvu|webm|ogv|ogg|xcf|jpe?g|png|gif|webp))(?:\.(?:png|jpg|webp))+$",
     re.IGNORECASE,
 )
+# Infoboxes show these at a picture's size: stand-ins, ornaments and the pieces of a team's strip.
+_DECORATION = re.compile(
+    r"Replace this image|No image|Picto infobox|Kit (?:body|shorts|socks|left arm|right arm)"
+    r"|(?:Blank|Transparent|Spacer)\.",
+)
 _FILE_LINK_CLASSES = frozenset(("image", "mw-file-description"))
 
 # Sizes in pixels, as displayed.
@@ -49,6 +54,8 @@ class PictureReader:
             return None
         link = _enclosing_link(image)
         file = _file_name(attributes, link, location)
+        if _DECORATION.match(file):
+            return None
         return Placement(
             file=file,
             location=location,

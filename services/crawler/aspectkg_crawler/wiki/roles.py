@@ -30,7 +30,8 @@ _CLASSES = {
         mw-editsection mw-editsection-like pcs-edit-section-link-container edit-page editsection
         mw-headline-number toc toclimit mw-jump mw-jump-link printfooter catlinks zim-footer
         mw-indicators subpages noprint metadata shortdescription mw-cite-backlink magnify error
-        navbox navbox-styles vertical-navbox sidebar navbar navigation-not-searchable navigatiesjabloon
+        navbox navbox-styles vertical-navbox sidebar navbar navigation-not-searchable
+        navigatiesjabloon erweiterte-navigationsleiste cdx-message mw-message-box warningbox
         navigation-only succession-box authority-control portal portalbox portal-bar sister-bar
         sistersitebox sisterproject side-box spoken-wikipedia ambox tmbox ombox dmbox mbox-small
         asbox stub boilerplate bandeau bandeau-container bandeau-portail homonymie avviso
@@ -51,9 +52,22 @@ _ROLES = [(role, frozenset(names.split())) for role, names in _CLASSES.items()]
 _INFOBOX = re.compile(r"(?:^|\s)infobox(?:$|[\s_]|-v\d)", re.IGNORECASE)
 
 FURNITURE_IDS = frozenset(
-    "toc coordinates siteSub contentSub jump-to-nav catlinks normdaten Vorlage_Personendaten "
-    "Vorlage_Dieser_Artikel Vorlage_Weiterleitungshinweis Vorlage_Lesenswert Vorlage_Exzellent "
-    "pcs-edit-section-title-description pcs-edit-section-add-title-description".split()
+    [
+        "toc",
+        "coordinates",
+        "siteSub",
+        "contentSub",
+        "jump-to-nav",
+        "catlinks",
+        "normdaten",
+        "Vorlage_Personendaten",
+        "Vorlage_Dieser_Artikel",
+        "Vorlage_Weiterleitungshinweis",
+        "Vorlage_Lesenswert",
+        "Vorlage_Exzellent",
+        "pcs-edit-section-title-description",
+        "pcs-edit-section-add-title-description",
+    ]
 )
 
 

@@ -15,6 +15,8 @@ OUTSIDE = "\ud805"
 """This line cites a work or links to another site."""
 
 _MARKS = re.compile("([\ud800-\ud805][\ud800-\ud805 ]*)")
+# A pretty-printer puts every tag on its own line, which parts words from their punctuation.
+_INDENTATION = re.compile(f" (?:{LINK_END} )?(?:[,.;:)]|'s)(?![\\w.])|\\( (?:{LINK_START} )?")
 _INVISIBLE = ("\u00ad", "\u200b", "\u2060", "\ufeff")
 
 
@@ -23,8 +25,11 @@ def assemble(parts: list[str]) -> tuple[str, list[tuple[int, int]]]:
     raw = "".join(parts)
     for character in _INVISIBLE:
         raw = raw.replace(character, "")
+    is_indented = "\n    " in raw
     # Brackets are left empty where they held only a footnote or an audio button.
     raw = " ".join(raw.split()).replace(" ()", "").replace(" ( )", "")
+    if is_indented:
+        raw = _INDENTATION.sub(lambda found: found[0].replace(" ", ""), raw)
     first, *pieces = _MARKS.split(raw)
     previous, output = first, [first.rstrip()]
     length = len(output[0])

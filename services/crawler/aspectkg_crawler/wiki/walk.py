@@ -4,6 +4,7 @@ Markups wrap sections differently, but all put a heading before its content, so 
 order counts. The pass keeps its own stack, and never enters furniture or reference lists.
 """
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -18,11 +19,47 @@ Attributes = dict[str, str | None]
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _UNREAD = frozenset(
-    "style script link meta audio map nav button input select textarea svg template rp rt".split()
+    [
+        "style",
+        "script",
+        "link",
+        "meta",
+        "audio",
+        "map",
+        "nav",
+        "button",
+        "input",
+        "select",
+        "textarea",
+        "svg",
+        "template",
+        "rp",
+        "rt",
+    ]
 )
 _BLOCKS = frozenset(
-    "p div section ul ol dl dd dt blockquote center br hr caption details summary header footer "
-    "article aside figcaption".split()
+    [
+        "p",
+        "div",
+        "section",
+        "ul",
+        "ol",
+        "dl",
+        "dd",
+        "dt",
+        "blockquote",
+        "center",
+        "br",
+        "hr",
+        "caption",
+        "details",
+        "summary",
+        "header",
+        "footer",
+        "article",
+        "aside",
+        "figcaption",
+    ]
 )
 _HIDDEN = re.compile(r"display\s*:\s*none")
 _FLOATS = re.compile(r"float\s*[-:]?\s*(?:right|left)")
@@ -38,6 +75,8 @@ _NO_LINKS = 8
 _IN_FRAGMENT = 16
 
 _SKIP = None
+# Captions can hold captions. Reading each only so deep keeps the whole job linear.
+_FRAGMENT_DEPTH = 20
 
 
 @dataclass
@@ -60,12 +99,12 @@ class Draft:
 
 def read_drafts(body: LexborNode) -> list[Draft]:
     """The lead, then a draft for each heading."""
-    return _Walk().run(body, 0)
+    return _Walk().run(body, 0, math.inf)
 
 
 def plain_text(element: LexborNode) -> str:
     """The clean text inside a heading, caption or cell, on one line."""
-    (draft,) = _Walk().run(element, _ONE_LINE | _NO_LINKS | _IN_FRAGMENT)
+    (draft,) = _Walk().run(element, _ONE_LINE | _NO_LINKS | _IN_FRAGMENT, _FRAGMENT_DEPTH)
     return assemble(draft.parts)[0]
 
 
@@ -74,7 +113,7 @@ class _Walk:
         self.draft = Draft()
         self.drafts = [self.draft]
 
-    def run(self, root: LexborNode, state: int) -> list[Draft]:
+    def run(self, root: LexborNode, state: int, max_depth: float) -> list[Draft]:
         stack: list[tuple[LexborNode, int, str]] = []
         node = root.first_child
         while True:
@@ -96,7 +135,7 @@ class _Walk:
             elif tag not in _UNREAD and (entered := self._enter(node, tag, state)):
                 stack.append((node, state, entered[1]))
                 state = entered[0]
-                node = node.first_child
+                node = node.first_child if len(stack) < max_depth else None
                 continue
             node = node.next
 
@@ -116,7 +155,7 @@ class _Walk:
                 return _SKIP
         if tag == "a":
             return self._link(attributes, state)
-        if attributes and role is not Role.FOLDED and _is_furniture(tag, attributes):
+        if attributes and role is not Role.FOLDED and _is_furniture(node, tag, attributes):
             return _SKIP
         if tag in ("img", "video"):
             self.draft.images.append(node)
@@ -139,6 +178,12 @@ class _Walk:
 
     def _link(self, attributes: Attributes, state: int) -> tuple[int, str]:
         href = attributes.get("href")
+        if href and "#ref_" in href:
+            # The way back from a footnote that was written without the reference list.
+            self.draft.parts.append(ITEM + OUTSIDE)
+            return state, ""
+        if href and "#endnote_" in href:
+            return state | _MUTED, ""
         if state & (_MUTED | _NO_LINKS) or not href or href[0] == "#":
             return state, ""
         kind = f"{attributes.get('class')} {attributes.get('rel')}"
@@ -214,15 +259,19 @@ class _Walk:
         return attributes.get("align") == "right" or bool(_FLOATS.search(looks))
 
 
-def _is_furniture(tag: str, attributes: Attributes) -> bool:
+def _is_furniture(node: LexborNode, tag: str, attributes: Attributes) -> bool:
     if attributes.get("id") in FURNITURE_IDS and tag in ("div", "table", "span", "p"):
         # The heading "coordinates" has that id too.
         return attributes.get("class") != "mw-headline"
     if attributes.get("role") in ("navigation", "note"):
         return True
     style = attributes.get("style")
+    if not style or not _HIDDEN.search(style):
+        return False
     # A script hides a folded table's rows, and a mobile page's sections, until they are opened.
-    return bool(style and tag not in ("tr", "section") and _HIDDEN.search(style))
+    if tag == "tr" and node.parent and (table := node.parent.parent):
+        return "collaps" not in (table.attributes.get("class") or "")
+    return tag != "section"
 
 
 def _is_layout(table: LexborNode, attributes: Attributes) -> bool:
