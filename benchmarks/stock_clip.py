@@ -6,6 +6,7 @@ As a program, `python -m benchmarks.stock_clip FOLDER OUT.npz` does what `aspect
 import io
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,10 @@ class StockClip:
         self._model.eval()
         self._name = name
 
+    @cached_property
+    def _tokenizer(self) -> open_clip.Tokenizer:
+        return open_clip.get_tokenizer(self._name)
+
     @torch.inference_mode()
     def images(self, files: Sequence[bytes]) -> NDArray[np.float32]:
         vectors = []
@@ -34,7 +39,7 @@ class StockClip:
 
     @torch.inference_mode()
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        tokens = open_clip.get_tokenizer(self._name)(texts)
+        tokens = self._tokenizer(texts)
         return np.asarray(self._model.encode_text(tokens, normalize=True))
 
 

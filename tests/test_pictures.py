@@ -81,7 +81,7 @@ def test_damaged_exif_is_ignored():
         (Image.new("I;16", (8, 8), 128 * 257), "PNG", {}, (128, 128, 128)),
         (Image.new("I;16", (8, 8), 2048), "TIFF", {}, (128, 128, 128)),
         (Image.new("F", (8, 8), 0.5), "TIFF", {}, (128, 128, 128)),
-        (Image.new("RGB", (8, 8), BLUE).convert("LAB"), "TIFF", {}, BLUE),
+        (Image.new("RGB", (8, 8), (40, 90, 200)).convert("LAB"), "TIFF", {}, (40, 90, 200)),
         (Image.new("RGB", (8, 8), RED), "JPEG", {"icc_profile": b"damaged"}, RED),
         (
             Image.new("RGB", (8, 8), RED),
@@ -151,6 +151,7 @@ def test_heif_without_its_extra_names_the_extra():
     assert b"aspectkg[heif]" in python(code, b"\0\0\0\x18ftypheic\0\0\0\0mif1heic").stderr
 
 
+@pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.sampled_from(FORMATS), st.dictionaries(st.integers(0, 300), st.integers(0, 255)))
 def test_a_damaged_file_gives_a_picture_or_a_clear_error(format, damage):

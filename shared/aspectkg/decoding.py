@@ -65,7 +65,7 @@ def _draw_svg(data: bytes, settings: Settings) -> bytes:
         raise TooLargeError(f"The SVG takes more than {svg.MAX_SECONDS} s to draw.") from None
     if child.returncode == 0:
         return child.stdout
-    reason = child.stderr.decode(errors="replace").strip()[-300:]
+    reason = child.stderr.decode(errors="replace").strip().partition("\n")[0][:300]
     if child.returncode == svg.TOO_LARGE or child.returncode < 0:
         raise TooLargeError(f"The SVG is too large or complex to draw: {reason}")
     raise UnreadableImageError(f"The file is not a readable SVG picture: {reason}")

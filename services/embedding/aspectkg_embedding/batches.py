@@ -19,7 +19,7 @@ _IMAGE_BATCH = 6
 _TEXT_BATCH = 32
 # A picture at the pixel limit takes hundreds of megabytes until it is framed.
 _MAX_DECODERS = 8
-# Reducing a picture to less than this many times the model's input moves its vector.
+# Decoding a picture at less than this many times the model's input moves its vector.
 _OVERSAMPLING = 4
 
 
@@ -62,11 +62,10 @@ class ImageEncoder:
 
     def _frame(self, data: bytes) -> tuple[Pixels, ImageInfo]:
         framing = self._tower.framing
+        min_side = _OVERSAMPLING * max(224, *framing.size)
         with self._decoders:
             # open_clip ignores RGB profiles, and applying one can move a vector below cosine 0.99.
-            image, info = pictures.decode(
-                data, self._settings, _OVERSAMPLING * max(framing.size), use_profile=False
-            )
+            image, info = pictures.decode(data, self._settings, min_side, use_profile=False)
             return framing.fit(image, info), info
 
 

@@ -36,9 +36,8 @@ def choose(settings: Settings) -> Hardware:
     cpu = torch.cpu.get_capabilities()
     # Emulated bf16 is slower than fp32.
     dtype = torch.bfloat16 if cpu.get("avx512_bf16") or cpu.get("amx_bf16") else torch.float32
-    return Hardware(
-        device, dtype, int8=bool(cpu.get("avx2")) and torch.backends.mkldnn.is_available()
-    )
+    int8 = bool(cpu.get("avx2")) and hasattr(torch.ops.onednn, "qlinear_pointwise")
+    return Hardware(device, dtype, int8)
 
 
 def streams() -> tuple[ThreadPoolExecutor, int]:
