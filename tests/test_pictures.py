@@ -148,7 +148,7 @@ def test_heif_without_its_extra_names_the_extra():
         "import sys; sys.modules['pillow_heif'] = None; from aspectkg.pictures import *;"
         "decode(sys.stdin.buffer.read(), Settings())"
     )
-    assert b"aspectkg[heif]" in python(code, b"\0\0\0\x18ftypheic\0\0\0\0mif1heic").stderr
+    assert b"extra `heif`" in python(code, b"\0\0\0\x18ftypheic\0\0\0\0mif1heic").stderr
 
 
 @pytest.mark.filterwarnings("ignore")

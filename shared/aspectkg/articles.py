@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 UNKNOWN_LICENCE = "unknown"
 RECORDS_SITE = "records"
+DISAMBIGUATION = "disambiguation page"
+"""The type of a page that only lists a name's meanings."""
 
 
 class TextLink(BaseModel):
@@ -70,6 +72,9 @@ class Article(BaseModel):
 
     def placements(self) -> list[Placement]:
         return [placement for section in self.sections for placement in section.images]
+
+    def image_ids(self) -> list[str]:
+        return [placement.image_id for placement in self.placements() if placement.image_id]
 
 
 Reason = Literal["missing", "broken", "too_large", "outside", "remote", "unsupported", "duplicate"]

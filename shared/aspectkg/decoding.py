@@ -91,7 +91,7 @@ def _decode_raster(
     except UnidentifiedImageError:
         if "HEIF" not in FORMATS and _HEIF.match(data):
             raise UnreadableImageError(
-                "HEIF pictures need the `heif` extra: pip install 'aspectkg[heif]'."
+                "HEIF pictures need pillow-heif, from AspectKG's extra `heif`."
             ) from None
         raise UnreadableImageError(
             f"The file is damaged, or is none of {', '.join(FORMATS)} and SVG."

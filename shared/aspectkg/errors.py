@@ -72,6 +72,11 @@ class NotFoundError(AspectKGError):
 
     code = "not_found"
 
+    @classmethod
+    def suggesting(cls, message: str, nearest: Sequence[str]) -> "NotFoundError":
+        hint = f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
+        return cls(message + hint, nearest)
+
 
 class ForbiddenError(AspectKGError):
     code = "forbidden"

@@ -1,10 +1,28 @@
 """The services' interfaces: typed, synchronous, batched, and free of any transport."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from aspectkg.articles import Harvest
-from aspectkg.vectors import ImageVectors, Vectors
+from aspectkg.articles import Article, Harvest
+from aspectkg.domain import (
+    Aspect,
+    Decision,
+    Entity,
+    EntityDetail,
+    EntityPage,
+    LinkedImage,
+)
+from aspectkg.errors import ErrorInfo, IncompatibleGraphError
+from aspectkg.filters import TagFilter
+from aspectkg.jobs import Job, JobCounts, JobItem, JobItemPage, JobPage, JobRequest, JobStatus
+from aspectkg.vectors import Hit, ImageInfo, ImageVectors, Space, Vectors
+
+if TYPE_CHECKING:
+    from aspectkg.blobs import BlobStore
+
+Chore = Literal["retag", "sweep"]
+"""Work that a change to SQL leaves for the other stores, recorded in the same transaction."""
 
 
 class Crawler(Protocol):
@@ -25,3 +43,136 @@ class Embedder(Protocol):
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         """Embeds texts into the images' space. A long one is chunked and averaged, never cut."""
+
+
+class VectorStore(Protocol):
+    """Vectors by hexadecimal id. Every write is on disk when it returns."""
+
+    def upsert(self, space: Space, ids: Sequence[str], vectors: Vectors) -> None:
+        """Stores vectors with no tags, and creates the space's collection if need be."""
+
+    def set_tags(self, space: Space, tags: Mapping[str, Sequence[str]]) -> None:
+        """Replaces the tags of those ids that have a vector."""
+
+    def delete(self, space: Space, ids: Sequence[str]) -> None: ...
+
+    def search(self, space: Space, query: Vectors, wanted: TagFilter, limit: int) -> list[Hit]: ...
+
+    def entries(self, space: Space) -> Iterator[tuple[str, list[str]]]:
+        """Every id with its tags."""
+
+    def collections(self) -> list[str]: ...
+
+    def drop(self, collection: str) -> None: ...
+
+
+class Metadata(Protocol):
+    """The graph in SQL, which is the source of truth. Each call is one transaction."""
+
+    def spaces(self) -> dict[str, Space]: ...
+
+    def set_space(self, space: Space) -> None: ...
+
+    def images_to_embed(self, job_id: str, articles: Sequence[Article], /) -> list[str]:
+        """The images that the graph lacks, of those articles that `put_articles` would take."""
+
+    def put_images(self, images: Mapping[str, ImageInfo], /) -> None:
+        """Records images whose bytes and vectors are stored. They stay unseen until linked."""
+
+    def put_articles(self, job_id: str, articles: Sequence[Article], /) -> None:
+        """Stores each article that is news, in place of its old version, and notes the outcome."""
+
+    def remove_entity(self, entity_id: str) -> int:
+        """Returns how many images only this entity used."""
+
+    def decide(self, decision: Decision) -> None: ...
+
+    def find_entity(self, name: str) -> Entity:
+        """Looks up an id, title or alias. Errors list the candidates or the nearest names."""
+
+    def entity(self, entity_id: str) -> EntityDetail: ...
+
+    def entities(self, query: str, types: Sequence[str], limit: int, offset: int) -> EntityPage: ...
+
+    def aspects(self, entity_id: str) -> list[Aspect]: ...
+
+    def aspect_text(self, entity_id: str, aspect_id: str) -> str: ...
+
+    def entity_images(self, entity_id: str) -> list[LinkedImage]:
+        """An entity's images in reading order, each with its links to that entity."""
+
+    def images(self, ids: Sequence[str]) -> list[LinkedImage]:
+        """Those of the images that are linked, with all their links."""
+
+    def image_ids(self, unused_only: bool = False) -> list[str]: ...
+
+    def forget_images(self, ids: Sequence[str]) -> None:
+        """Drops images whose bytes are lost, so that the next build of their articles adds them."""
+
+    def add_chores(self, kind: Chore, ids: Sequence[str]) -> None: ...
+
+    def chores(self, kind: Chore, limit: int | None) -> dict[int, str]:
+        """Image ids by ticket."""
+
+    def finish_chores(self, tickets: Sequence[int]) -> None: ...
+
+    def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
+        """Returns those that nothing uses, whose bytes and vectors may now be deleted."""
+
+
+class JobStore(Protocol):
+    def create(self, request: JobRequest) -> Job: ...
+
+    def get(self, job_id: str) -> Job: ...
+
+    def page(self, limit: int, offset: int) -> JobPage: ...
+
+    def items(self, job_id: str, limit: int, offset: int) -> JobItemPage: ...
+
+    def record(
+        self, job_id: str, items: Sequence[JobItem] = (), counts: JobCounts | None = None
+    ) -> bool:
+        """Adds to a job's items and counts. Returns whether the job should go on."""
+
+    def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
+        """Does nothing to a job that has ended."""
+
+    def interrupt_active(self) -> None:
+        """Ends the jobs that a dead process left."""
+
+
+class Pipeline(Protocol):
+    def submit(self, request: JobRequest) -> Job: ...
+
+    def remove(self, entity_id: str) -> int:
+        """Removes an entity from all three stores. Returns how many images went with it."""
+
+    def retag(self) -> None:
+        """Brings the vectors' tags up to date with SQL."""
+
+    def close(self) -> None:
+        """Interrupts running work at its next step."""
+
+
+@dataclass(frozen=True)
+class Services:
+    crawler: Crawler
+    embedder: Embedder
+    vectors: VectorStore
+    metadata: Metadata
+    jobs: JobStore
+    blobs: "BlobStore"
+
+    def space(self, name: str) -> Space:
+        """The space that the embedder fills. Refuses a graph made with another model."""
+        space = Space(name=name, model=self.embedder.models()[name])
+        require_model(self.metadata.spaces().get(name), space.model)
+        return space
+
+
+def require_model(stored: Space | None, model: str) -> None:
+    if stored and stored.model != model:
+        raise IncompatibleGraphError(
+            f"This graph's {stored.name} were embedded with {stored.model}, not {model}. "
+            "Use that model, or change over with `aspectkg reembed` while no server has the graph."
+        )

@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def fold(name: str) -> str:
@@ -21,6 +21,22 @@ def image_id(data: bytes) -> str:
 def aspect_id(entity_id: str, path: Sequence[str]) -> str:
     """Depends on nothing but the entity and the headings, so it outlives edits and rebuilds."""
     return digest(entity_id, *map(fold, path))
+
+
+def lineage(entity_id: str, path: Sequence[str]) -> list[str]:
+    """The ids from the entity's lead down to the aspect itself."""
+    return [aspect_id(entity_id, path[:depth]) for depth in range(len(path) + 1)]
+
+
+def nearest(name: str, known: Mapping[str, str]) -> list[str]:
+    """Up to three suggestions for a mistyped name. `known` maps folded names to what is shown."""
+    from rapidfuzz import fuzz, process
+
+    wanted = fold(name)[:200]
+    close = process.extract(wanted, list(known), scorer=fuzz.WRatio, score_cutoff=65, limit=50)
+    # WRatio scores every name that contains the text alike; the whole name settles the tie.
+    scored = sorted(((s + fuzz.ratio(wanted, key), key) for key, s, _ in close), reverse=True)
+    return list(dict.fromkeys(known[key] for s, key in scored if s > 0.85 * scored[0][0]))[:3]
 
 
 def format_path(path: Iterable[str]) -> str:

@@ -1,9 +1,11 @@
 """Settings, each also an environment variable: `image_model` is `ASPECTKG_IMAGE_MODEL`."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from aspectkg.errors import InvalidInputError
 
 MIB = 1024 * 1024
 
@@ -25,3 +27,11 @@ class Settings(BaseSettings):
 
     lock_timeout: NonNegativeFloat = 3600
     """Seconds to wait for another process to let go of an embedded graph."""
+
+
+def load_settings(**given: Any) -> Settings:
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        causes = [f"ASPECTKG_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        raise InvalidInputError("; ".join(causes)) from None

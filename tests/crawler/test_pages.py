@@ -312,7 +312,6 @@ def test_content_with_an_appendix_name_is_kept(content, path):
         (page("A", script('"wgPageName":"Talk:Weir"')), "Talk namespace", ""),
         (page("A", script('"wgAction":"history"')), "history", ""),
         (page("A", script('"wgIsMainPage":!0')), "main page", ""),
-        (page('<p>A may be:</p><div id="disambigbox"></div>'), "disambiguation", ""),
         (page('<div class="noarticletext">None</div>'), "no article", ""),
         (page(""), "no text", ""),
     ],
@@ -374,3 +373,8 @@ def test_any_jumble_gives_a_sound_article_or_a_clear_error(pieces, cut):
             shown = section.text[link.start : link.end]
             assert shown == shown.strip() != ""
             assert link.target == "B" or shown == "the mill"
+
+
+def test_a_disambiguation_page_says_so_in_its_type():
+    article = parse_page(page('<p>A may be:</p><div id="disambigbox"></div>'))
+    assert article.types == ["disambiguation page"]

@@ -104,11 +104,8 @@ def test_dump_pages_agree_with_their_records(name):
     with (wikipedia("markups") / "enterprise" / f"{name}.ndjson").open(encoding="utf-8") as dump:
         for record in map(json.loads, dump):
             html = record["article_body"]["html"]
-            if "mw:PageProp/disambiguation" in html:
-                with pytest.raises(NotAnArticleError, match="disambiguation"):
-                    parse_page(html)
-                continue
             article = parse_page(html)
+            assert bool(article.types) == ("mw:PageProp/disambiguation" in html)
             assert article.title == record["name"]
             assert article.language == record["in_language"]["identifier"]
             assert record["url"].startswith(f"https://{article.site}/")

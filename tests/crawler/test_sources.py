@@ -142,6 +142,5 @@ def test_the_real_pages_mirrors_and_zim():
 @needs_data
 def test_every_real_markup_and_dump_line_is_read():
     result = crawl(wikipedia("markups"))
-    refused = [found for found in result.problems if found.kind != "image"]
-    assert all("disambiguation" in found.message and ".ndjson" in found.item for found in refused)
-    assert len(result.articles) + len(refused) == 26 + 203
+    assert {found.kind for found in result.problems} == {"image"}
+    assert len(result.articles) == 26 + 203

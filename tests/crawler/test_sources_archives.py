@@ -145,4 +145,4 @@ def test_a_zim_in_the_new_scheme(tmp_path, metadata, site, language):
 def test_without_libzim_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "libzim.reader", None)
     (found,) = crawl(write(tmp_path, {"w.zim": ""}) / "w.zim").problems
-    assert "aspectkg[zim]" in found.message
+    assert "extra `zim`" in found.message

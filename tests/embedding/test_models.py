@@ -1,10 +1,8 @@
 """Choosing a model. Tiny ones with random weights stand for the architectures."""
 
-import json
 import logging
 
 import numpy as np
-import open_clip
 import pytest
 import torch
 from huggingface_hub import constants
@@ -17,26 +15,14 @@ from aspectkg.settings import Settings
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.stock_clip import StockClip
 from tests.embedding.support import TEXTS, photographs, python, saved
+from tests.support import TEXT, VIT, make_model
 
-VIT = {"image_size": 32, "patch_size": 8, "layers": 2, "width": 32, "head_width": 16}
-TEXT = {"layers": 2, "width": 16, "heads": 2}
 FILES = [*photographs(), saved(Image.fromarray(data.coffee()[:, :171]))]
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
-
-
-def make_model(folder, vision=VIT, text=TEXT, resize_mode="shortest", seed=0):
-    folder.mkdir(parents=True, exist_ok=True)
-    config = {"embed_dim": 24, "vision_cfg": vision, "text_cfg": text}
-    (folder / "open_clip_config.json").write_text(
-        json.dumps({"model_cfg": config, "preprocess_cfg": {"resize_mode": resize_mode}})
-    )
-    torch.manual_seed(seed)
-    save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
-    return f"local-dir:{folder}"
 
 
 def assert_agrees_with_open_clip(name):

@@ -40,7 +40,7 @@ def read_zim(path: Path, images: ImageCollector, max_page_bytes: int) -> Iterato
         from libzim.reader import Archive
     except ImportError:
         raise LeftOutError(
-            "unsupported", "Reading a ZIM file needs libzim: pip install 'aspectkg[zim]'."
+            "unsupported", "Reading a ZIM file needs libzim, from AspectKG's extra `zim`."
         ) from None
     try:
         zim = _Zim(Archive(path), max_page_bytes)

@@ -42,7 +42,7 @@ class _OnDemand(Generic[T]):
                 raise
             except ModuleNotFoundError as error:
                 raise UnavailableError(
-                    f"Embedding needs the `models` extra: pip install 'aspectkg[models]' ({error})."
+                    f"Embedding needs AspectKG's extra `models` ({error})."
                 ) from error
             except Exception as error:
                 raise ModelError(

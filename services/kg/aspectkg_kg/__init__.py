@@ -1,0 +1,1 @@
+"""The graph's metadata and jobs, in SQL."""

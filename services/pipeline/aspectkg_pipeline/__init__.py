@@ -1,0 +1,1 @@
+"""The steps of long work as plain functions, and a runner for them."""

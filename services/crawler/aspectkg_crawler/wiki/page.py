@@ -1,13 +1,18 @@
 """From a page's HTML to an article."""
 
-from aspectkg.articles import Article, Section, TextLink
+from aspectkg.articles import DISAMBIGUATION, Article, Section, TextLink
 from aspectkg.names import fold
 from aspectkg_crawler.wiki.aliases import bold_names, stated_redirects
 from aspectkg_crawler.wiki.document import load_document
 from aspectkg_crawler.wiki.identity import read_identity
 from aspectkg_crawler.wiki.outline import aspects
 from aspectkg_crawler.wiki.pictures import PictureReader
-from aspectkg_crawler.wiki.refusals import NotAnArticleError, article_body, check_title
+from aspectkg_crawler.wiki.refusals import (
+    NotAnArticleError,
+    article_body,
+    check_title,
+    is_disambiguation,
+)
 from aspectkg_crawler.wiki.text import assemble
 from aspectkg_crawler.wiki.titles import link_target
 from aspectkg_crawler.wiki.walk import Draft, read_drafts
@@ -47,6 +52,7 @@ def parse_page(
         modified=identity.modified,
         aliases=_other_names(bold_names(drafts[0]), identity.title),
         redirects=_other_names(redirects, identity.title),
+        types=[DISAMBIGUATION] if is_disambiguation(identity.title, document) else [],
         sections=sections,
     )
 

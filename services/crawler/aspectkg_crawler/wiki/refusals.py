@@ -58,8 +58,6 @@ def article_body(document: Document) -> LexborNode:
         raise NotAnArticleError("The page is the wiki's main page, not an article.")
     if _find(document, _MISSING):
         raise NotAnArticleError("The page says that the wiki has no article with this name.")
-    if _find(document, _DISAMBIGUATION):
-        raise NotAnArticleError("The page is a disambiguation page.")
     return body
 
 
@@ -69,8 +67,10 @@ def check_title(title: str, document: Document) -> None:
     # An archive calls every page's namespace 0 in its body's class, so only a setting is trusted.
     if (name := namespace_of(title)) and _stated_namespace(document) != "0":
         raise NotAnArticleError(f"'{title}' is in the {name} namespace, so it is not an article.")
-    if _DISAMBIGUATION_TITLE.search(title):
-        raise NotAnArticleError(f"'{title}' is a disambiguation page.")
+
+
+def is_disambiguation(title: str, document: Document) -> bool:
+    return bool(_DISAMBIGUATION_TITLE.search(title) or _find(document, _DISAMBIGUATION))
 
 
 def _content(document: Document) -> LexborNode | None:

@@ -1,0 +1,3 @@
+from aspectkg_cli.main import main
+
+main()

@@ -1,0 +1,100 @@
+"""`aspectkg embed`: a folder of pictures to vectors, with no graph."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from aspectkg.batching import image_batches
+from aspectkg.errors import AspectKGError, ErrorInfo, InvalidInputError
+from aspectkg.pictures import is_picture
+from aspectkg.settings import Settings, load_settings
+from aspectkg.vectors import ImageVectors
+from aspectkg_cli.options import JsonOption, UrlOption, connect
+from aspectkg_cli.output import count, plain, print_json, progress, say
+from aspectkg_cli.query_commands import read_picture
+from aspectkg_cli.wiring import DATABASE_FILE, needs_graph_extra
+
+app = typer.Typer()
+
+
+@contextmanager
+def _embedder(
+    graph: Path | None, url: str | None, settings: Settings
+) -> Iterator[Callable[[Sequence[bytes]], ImageVectors]]:
+    if url or (graph and (graph / DATABASE_FILE).is_file()):
+        with connect(graph or Path(), url) as opened:
+            yield opened.embed
+    else:
+        with needs_graph_extra():
+            from aspectkg_embedding.service import EmbeddingService
+
+        yield EmbeddingService(settings).embed_images
+
+
+def _picture_names(folder: Path) -> list[str]:
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        path.as_posix()
+        for path in found
+        if is_picture(path) and not any(part.startswith(".") for part in path.parts)
+    )
+
+
+@app.command()
+def embed(
+    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The .npz file to write.")],
+    graph: Annotated[
+        Path | None, typer.Option(envvar="ASPECTKG_GRAPH", help="Use this graph's model.")
+    ] = None,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Embed the pictures in and beneath a folder, as the arrays `files` and `vectors`."""
+    started = monotonic()
+    settings = load_settings()
+    names = _picture_names(folder)
+    if not names:
+        raise InvalidInputError(f"{folder} holds no picture files.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    failures: dict[str, str] = {}
+
+    def files() -> Iterator[tuple[str, bytes]]:
+        for name in names:
+            try:
+                yield name, read_picture(folder / name, settings.max_image_bytes)
+            except (AspectKGError, OSError) as error:
+                failures[name] = str(error)
+
+    blocks = []
+    with _embedder(graph, url, settings) as embed_images, progress("Embedding") as show:
+        for batch in image_batches(files()):
+            result = embed_images([data for _, data in batch])
+            for (name, _), outcome in zip(batch, result.outcomes, strict=True):
+                if isinstance(outcome, ErrorInfo):
+                    failures[name] = outcome.message
+            if len(result.vectors):
+                blocks.append(result.vectors)
+            show(f"{sum(map(len, blocks)) + len(failures):,} of {len(names):,}")
+
+    for name, message in failures.items():
+        say(f"problem: {name}: {message}")
+    if not blocks:
+        raise InvalidInputError(f"None of the pictures in {folder} could be read.")
+    embedded = [name for name in names if name not in failures]
+    with TemporaryDirectory(dir=out.parent) as staging:
+        draft = Path(staging, "vectors.npz")
+        np.savez(draft, files=np.array(embedded), vectors=np.concatenate(blocks))
+        draft.replace(out)
+    if as_json:
+        problems = [{"item": name, "message": message} for name, message in failures.items()]
+        print_json({"out": str(out), "embedded": len(embedded), "problems": problems})
+    else:
+        done = f"{count(len(embedded), 'image')} embedded, {count(len(failures), 'problem')}"
+        print(plain(f"Done in {monotonic() - started:.1f} s: {done}. Wrote {out}."))

@@ -1,0 +1,195 @@
+"""Commands that change or look after a graph."""
+
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import typer
+
+import aspectkg
+from aspectkg.domain import Verdict
+from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE, OnProgress
+from aspectkg.jobs import Job, JobItem
+from aspectkg.settings import load_settings
+from aspectkg_cli import wiring
+from aspectkg_cli.options import (
+    DEFAULT_GRAPH,
+    EntityArgument,
+    GraphOption,
+    JsonOption,
+    OffsetOption,
+    UrlOption,
+    connect,
+)
+from aspectkg_cli.output import count, plain, print_json, print_table, progress, say
+
+app = typer.Typer()
+
+_SHOWN_PROBLEMS = 10
+
+
+@app.command()
+def build(
+    sources: Annotated[
+        list[str], typer.Argument(help="Saved pages, folders, ZIM files, dumps or records files.")
+    ],
+    offline: Annotated[bool, typer.Option("--offline", help="Request no content.")] = False,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add articles and their images. Running it again finishes or updates the work."""
+    with connect(graph, url, create=True) as opened:
+        _follow(
+            "Building", lambda on: opened.build(sources, offline=offline, on_progress=on), as_json
+        )
+
+
+@app.command()
+def check(
+    repair: Annotated[bool, typer.Option("--repair", help="Mend what is found.")] = False,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify metadata, vectors and files against each other."""
+    with connect(graph, url) as opened:
+        _follow("Checking", lambda on: opened.check(repair=repair, on_progress=on), as_json)
+
+
+@app.command()
+def reembed(
+    image_model: Annotated[
+        str, typer.Option(envvar="ASPECTKG_IMAGE_MODEL", help="The model to change over to.")
+    ],
+    graph: GraphOption = DEFAULT_GRAPH,
+    as_json: JsonOption = False,
+) -> None:
+    """Change the graph's model, embedding the stored images again."""
+    with aspectkg.open_graph(graph, settings=load_settings(image_model=image_model)) as opened:
+        _follow("Embedding", lambda on: opened.reembed(on_progress=on), as_json)
+
+
+@app.command()
+def remove(
+    entity: EntityArgument,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Delete an entity, and the images that only it used."""
+    with connect(graph, url) as opened:
+        removal = opened.remove(entity)
+    if as_json:
+        print_json(removal)
+    else:
+        print(plain(f"Removed {removal.entity.name} and {count(removal.images, 'image')}."))
+
+
+@app.command()
+def review(
+    action: Literal["accept", "reject", "undo"],
+    image_id: str,
+    entity: EntityArgument,
+    aspect: Annotated[str | None, typer.Argument(help="The whole entity if left out.")] = None,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Accept or reject an image for an entity or aspect. This outlives every rebuild."""
+    verdicts: dict[str, Verdict] = {"accept": "accepted", "reject": "rejected"}
+    with connect(graph, url) as opened:
+        decision = opened.review(entity, image_id, verdicts.get(action), aspect)
+    if as_json:
+        print_json(decision)
+    else:
+        print(f"The image is now {decision.verdict or 'unreviewed'}.")
+
+
+@app.command()
+def jobs(
+    job_id: Annotated[str | None, typer.Argument(help="List this job's items.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    offset: OffsetOption = 0,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List builds and checks, or what became of each item of one."""
+    with connect(graph, url) as opened:
+        if job_id:
+            items = opened.job_items(job_id, limit=limit or MAX_PAGE_SIZE, offset=offset)
+            if as_json:
+                print_json(items)
+            else:
+                for item in items.items:
+                    print(plain(f"{item.status}: {_describe(item)}"))
+                if items.next_offset:
+                    say(f"There are more: add --offset {items.next_offset}.")
+            return
+        page = opened.jobs(limit=limit or PAGE_SIZE, offset=offset)
+    if as_json:
+        print_json(page)
+    else:
+        rows = [
+            (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", _summary(j))
+            for j in page.jobs
+        ]
+        print_table(rows, ("ID", "KIND", "STATUS", "STARTED", "RESULT"))
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    graph: GraphOption = DEFAULT_GRAPH,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve the HTTP API on loopback. Other commands on the graph then work through it."""
+
+    def announce(url: str) -> None:
+        say(f"Serving {graph} at {url}; the API is described at {url}/docs")
+        if as_json:
+            print_json({"url": url})
+
+    # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    wiring.serve(graph, port, announce)
+
+
+def _follow(label: str, run: Callable[[OnProgress], Job], as_json: bool) -> None:
+    with progress(label) as show:
+        job = run(lambda job: show(_summary(job)))
+    for item in job.problems[:_SHOWN_PROBLEMS]:
+        say(f"{item.status}: {_describe(item)}")
+    if (hidden := job.counts.problem + job.counts.repaired - _SHOWN_PROBLEMS) > 0:
+        say(f"... and {hidden:,} more: `aspectkg jobs {job.id}` lists them all.")
+    seconds = ((job.finished_at or job.created_at) - job.created_at).total_seconds()
+    summary = f"{job.status.capitalize()} in {seconds:.1f} s: {_summary(job)}."
+    if as_json:
+        say(summary)
+        print_json(job)
+    else:
+        print(summary)
+    if not job.ok:
+        raise typer.Exit(1)
+
+
+def _describe(item: JobItem) -> str:
+    return f"{item.item}: {item.message}" if item.message else item.item
+
+
+def _summary(job: Job) -> str:
+    counts = job.counts
+    outcomes = counts.model_dump(include={"added", "updated", "unchanged", "older", "duplicate"})
+    parts = []
+    if job.request.kind == "build":
+        detail = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
+        parts.append(count(sum(outcomes.values()), "article") + (f" ({detail})" if detail else ""))
+    if job.request.kind == "check":
+        parts.append(f"{count(counts.checked, 'image')} checked")
+    else:
+        parts.append(f"{count(counts.embedded, 'image')} embedded")
+    if job.request.repair:
+        parts.append(f"{counts.repaired:,} repaired")
+    return ", ".join([*parts, count(counts.problem, "problem")])

@@ -1,0 +1,160 @@
+"""Commands that read a graph."""
+
+import mimetypes
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aspectkg.domain import EntityPage, ImagePage, next_offset
+from aspectkg.errors import TooLargeError
+from aspectkg.graph import SEARCH_SIZE, Graph
+from aspectkg.names import format_path
+from aspectkg.settings import load_settings
+from aspectkg_cli.options import (
+    DEFAULT_GRAPH,
+    EntityArgument,
+    GraphOption,
+    JsonOption,
+    LicencesOption,
+    OffsetOption,
+    TypesOption,
+    UrlOption,
+    connect,
+)
+from aspectkg_cli.output import count, print_json, print_table, say, shorten
+
+app = typer.Typer()
+
+AllOrLimit = Annotated[
+    int | None, typer.Option(min=1, help="At most this many.", show_default="all")
+]
+OutOption = Annotated[
+    Path | None, typer.Option(file_okay=False, help="Also copy the image files to this folder.")
+]
+
+
+@app.command()
+def entities(
+    query: Annotated[str, typer.Argument(help="Only names that contain this.")] = "",
+    types: TypesOption = None,
+    limit: AllOrLimit = None,
+    offset: OffsetOption = 0,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the entities."""
+    with connect(graph, url) as opened:
+        total = opened.entities(query, types=types or (), limit=1).total
+        limit = limit or total
+        found = list(islice(opened.iter_entities(query, types=types or ()), offset, offset + limit))
+    if as_json:
+        following = next_offset(offset, limit, total)
+        print_json(EntityPage(entities=found, total=total, next_offset=following))
+    else:
+        rows = [(e.id, e.language, e.name) for e in found]
+        print_table(rows, ("ID", "LANGUAGE", "NAME"))
+
+
+@app.command()
+def aspects(
+    entity: EntityArgument,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List an entity's aspects, with the number of images in and beneath each."""
+    with connect(graph, url) as opened:
+        result = opened.aspects(entity)
+    if as_json:
+        print_json(result)
+    else:
+        rows = [(a.image_count, "  " * (len(a.path) - 1) + a.path[-1]) for a in result.aspects]
+        print_table(rows, ("IMAGES", f"ASPECTS OF {result.entity.name}"))
+
+
+@app.command()
+def images(
+    entity: EntityArgument,
+    aspect: Annotated[str | None, typer.Argument(help="An id, heading or path (A/B).")] = None,
+    licences: LicencesOption = None,
+    limit: AllOrLimit = None,
+    offset: OffsetOption = 0,
+    out: OutOption = None,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the images of an entity, or of one aspect and those beneath it."""
+    with connect(graph, url) as opened:
+        found = opened.iter_images(entity, aspect, licences=licences or ())
+        shown = list(islice(found, offset, limit and offset + limit))
+        following = offset + len(shown) if next(found, None) else None
+        _show_images(opened, ImagePage(images=shown, next_offset=following), out, as_json)
+
+
+@app.command()
+def search(
+    text: Annotated[str | None, typer.Argument(help="What the image should show.")] = None,
+    image: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Search by this picture.")
+    ] = None,
+    entity: Annotated[str | None, typer.Option(help="Only this entity.")] = None,
+    aspect: Annotated[str | None, typer.Option(help="Only this aspect and those beneath.")] = None,
+    types: TypesOption = None,
+    licences: LicencesOption = None,
+    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = SEARCH_SIZE,
+    offset: OffsetOption = 0,
+    out: OutOption = None,
+    graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the images most like a text or a picture, across the graph."""
+    with connect(graph, url) as opened:
+        page = opened.search(
+            text,
+            image=read_picture(image, load_settings().max_image_bytes) if image else None,
+            entity=entity,
+            aspect=aspect,
+            types=types or (),
+            licences=licences or (),
+            limit=limit,
+            offset=offset,
+        )
+        _show_images(opened, page, out, as_json)
+
+
+def read_picture(file: Path, max_bytes: int) -> bytes:
+    if file.stat().st_size > max_bytes:
+        raise TooLargeError(f"{file} has more than the limit of {max_bytes:,} bytes.")
+    return file.read_bytes()
+
+
+def _show_images(graph: Graph, page: ImagePage, out: Path | None, as_json: bool) -> None:
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        for rank, image in enumerate(page.images, 1):
+            suffix = (
+                mimetypes.guess_extension(image.media_type) or f".{Path(image.media_type).name}"
+            )
+            (out / f"{rank:03}-{image.id}{suffix}").write_bytes(graph.image_bytes(image.id))
+        say(f"Copied {count(len(page.images), 'image')} to {out}.")
+    if as_json:
+        print_json(page)
+    elif not page.images:
+        say("No images.")
+    else:
+        rows = [
+            (
+                f"{image.score:.3f}",
+                shorten(image.links[0].entity_name, 30),
+                shorten(format_path(next(iter(image.aspects), [])) or "-", 40),
+                shorten(image.licence, 16),
+                shorten(image.caption, 70),
+            )
+            for image in page.images
+        ]
+        print_table(rows, ("SCORE", "ENTITY", "ASPECT", "LICENCE", "CAPTION"))

@@ -1,0 +1,133 @@
+"""All the services in one process, over a graph's folder."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
+from aspectkg.graph import Graph
+from aspectkg.interfaces import Services, require_model
+from aspectkg.settings import Settings, load_settings
+from aspectkg.vectors import IMAGES
+from aspectkg_cli.ownership import Ownership
+
+if TYPE_CHECKING:
+    pass
+
+DATABASE_FILE = "graph.db"
+
+
+@contextmanager
+def needs_graph_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            f"Local work needs {error.name}. Install AspectKG with the extra `all` or `graph`."
+        ) from error
+
+
+def _prepare(target: str | os.PathLike[str], create: bool) -> Path:
+    folder = Path(target).expanduser().absolute()
+    if create:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidInputError(f"Can't make a graph at {folder}: {error.strerror}.") from None
+    elif not (folder / DATABASE_FILE).is_file():
+        raise NotFoundError(f"There is no graph at {folder}. Make one with `aspectkg build`.")
+    return folder
+
+
+def open_folder(
+    target: str | os.PathLike[str], *, create: bool = False, settings: Settings | None = None
+) -> Graph:
+    """The graph itself or, while a server has it, a client of that server."""
+    folder = _prepare(target, create)
+    settings = settings or load_settings()
+    server = Ownership(folder).server()
+    if server is None:
+        return Embedded(folder, settings).application
+
+    from aspectkg.client import Client
+
+    if "image_model" in settings.model_fields_set:
+        # The server would otherwise answer with its own model, not the one asked for.
+        embedded = Embedded(folder, settings)
+        with embedded.application:
+            require_model(embedded.services.metadata.spaces().get(IMAGES), settings.image_model)
+    return Client(server.url, server.token)
+
+
+class Embedded:
+    """Takes the graph's lock only when it first needs more than SQL and files."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        with needs_graph_extra():
+            from aspectkg.blobs import BlobStore
+            from aspectkg_crawler.service import CrawlerService
+            from aspectkg_embedding.service import EmbeddingService
+            from aspectkg_gateway.application import Application
+            from aspectkg_kg.database import Database
+            from aspectkg_kg.jobs import SqlJobStore
+            from aspectkg_kg.service import SqlMetadata
+            from aspectkg_pipeline.local import LocalPipeline
+            from aspectkg_retrieval.edge import EdgeVectorStore
+
+        database = Database.sqlite(folder / DATABASE_FILE)
+        metadata = SqlMetadata(database)
+        if "image_model" not in settings.model_fields_set and IMAGES in metadata.spaces():
+            settings = settings.model_copy(update={"image_model": metadata.spaces()[IMAGES].model})
+        self.settings = settings
+        self.ownership = Ownership(folder)
+        blobs = BlobStore.in_folder(folder / "blobs")
+        vectors = EdgeVectorStore(folder / "vectors", self.claim)
+        self.services = Services(
+            crawler=CrawlerService(blobs, settings),
+            embedder=EmbeddingService(settings),
+            vectors=vectors,
+            metadata=metadata,
+            jobs=SqlJobStore(database),
+            blobs=blobs,
+        )
+        closing = ExitStack()
+        for close in (self.ownership.release, database.close, vectors.close):
+            closing.callback(close)
+        pipeline = LocalPipeline(self.services, self.claim)
+        self.application: Application = Application(
+            self.services, pipeline, settings, closing.close
+        )
+
+    def claim(self) -> None:
+        self.ownership.claim(self.settings.lock_timeout, self.services.jobs.interrupt_active)
+
+
+def serve(target: Path, port: int, on_ready: Callable[[str], None]) -> None:
+    folder = _prepare(target, create=True)
+    if running := Ownership(folder).server():
+        raise UnavailableError(f"{running} already serves this graph at {running.url}.")
+    embedded = Embedded(folder, load_settings())
+    with needs_graph_extra():
+        from aspectkg_gateway.http import server
+
+    with embedded.application as application:
+        embedded.claim()
+        with _listen(port) as listener:
+            # Commands that forward to this address wait in its queue until the model has loaded.
+            url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe()
+            embedded.ownership.announce(url, token)
+            application.warm_up()
+            app = server.create_app(application, embedded.settings, token)
+            on_ready(url)
+            server.run(app, listener)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UnavailableError(f"Can't listen on port {port}: {error.strerror}.") from None

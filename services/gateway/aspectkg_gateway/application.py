@@ -1,0 +1,257 @@
+"""Every use case, written once over the services' interfaces."""
+
+from collections.abc import Callable, Sequence
+
+from aspectkg import pictures
+from aspectkg.domain import (
+    Aspect,
+    AspectDetail,
+    AspectList,
+    Decision,
+    Entity,
+    EntityDetail,
+    EntityPage,
+    Image,
+    ImagePage,
+    Removal,
+    Verdict,
+    next_offset,
+)
+from aspectkg.errors import ErrorInfo, InvalidInputError, NotFoundError, TooLargeError
+from aspectkg.filters import TagFilter, select, tag_filter
+from aspectkg.graph import (
+    MAX_PAGE_SIZE,
+    MAX_SEARCH_DEPTH,
+    PAGE_SIZE,
+    SEARCH_SIZE,
+    THUMBNAIL_SIZE,
+    AspectName,
+    Graph,
+    Names,
+    as_list,
+    aspect_text,
+    require_one_query,
+)
+from aspectkg.interfaces import Pipeline, Services
+from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.settings import Settings
+from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
+from aspectkg_gateway.aspect_names import find_aspect
+
+MAX_NAME_CHARS = 2000
+MAX_THUMBNAIL_SIZE = 2048
+MAX_IMAGES_PER_CALL = 1024
+_MAX_OFFSET = 2**31
+
+
+def _require_range(name: str, value: int, lowest: int, highest: int) -> None:
+    if not lowest <= value <= highest:
+        raise InvalidInputError(f"The {name} must be from {lowest} to {highest}, not {value}.")
+
+
+def _require_page(limit: int, offset: int) -> None:
+    _require_range("limit", limit, 1, MAX_PAGE_SIZE)
+    _require_range("offset", offset, 0, _MAX_OFFSET)
+
+
+def _require_text(name: str, text: str, longest: int = MAX_NAME_CHARS) -> str:
+    if len(text) > longest:
+        raise TooLargeError(f"The {name} has {len(text):,} characters; the limit is {longest:,}.")
+    if not text.strip():
+        raise InvalidInputError(f"The {name} is empty.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidInputError(f"The {name} is not valid Unicode.") from None
+    return text
+
+
+def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
+    following = next_offset(offset, limit, len(images))
+    return ImagePage(images=list(images[offset : offset + limit]), next_offset=following)
+
+
+class Application(Graph):
+    def __init__(
+        self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]
+    ) -> None:
+        self._services = services
+        self._metadata = services.metadata
+        self._pipeline = pipeline
+        self._settings = settings
+        self._close = close
+
+    def entities(
+        self, query: str = "", *, types: Names = (), limit: int = PAGE_SIZE, offset: int = 0
+    ) -> EntityPage:
+        _require_page(limit, offset)
+        query = query.strip() and _require_text("query", query)
+        wanted = [_require_text("type", name) for name in as_list(types)]
+        return self._metadata.entities(query, wanted, limit, offset)
+
+    def entity(self, entity: str) -> EntityDetail:
+        return self._metadata.entity(self._entity(entity).id)
+
+    def aspects(self, entity: str) -> AspectList:
+        found = self._entity(entity)
+        return AspectList(entity=found, aspects=self._metadata.aspects(found.id))
+
+    def aspect(self, entity: str, aspect: AspectName) -> AspectDetail:
+        owner = self._entity(entity)
+        found = self._aspect(owner, aspect)
+        text = self._metadata.aspect_text(owner.id, found.id)
+        return AspectDetail(**found.model_dump(), text=text)
+
+    def images(
+        self,
+        entity: str,
+        aspect: AspectName | None = None,
+        *,
+        licences: Names = (),
+        limit: int = PAGE_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        _require_page(limit, offset)
+        owner = self._entity(entity)
+        wanted = tag_filter(
+            aspect_id=self._aspect(owner, aspect).id if aspect else None, licences=as_list(licences)
+        )
+        linked = self._metadata.entity_images(owner.id)
+        images = [answer for image in linked if (answer := select(image, wanted))]
+        return _page_of(sorted(images, key=lambda image: -image.score), limit, offset)
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        image: bytes | None = None,
+        entity: str | None = None,
+        aspect: AspectName | None = None,
+        types: Names = (),
+        licences: Names = (),
+        limit: int = SEARCH_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        query = require_one_query(text, image)
+        if isinstance(query, str):
+            _require_text("text", query, self._settings.max_text_chars)
+        _require_page(limit, offset)
+        _require_range("offset plus limit", offset + limit, 1, MAX_SEARCH_DEPTH)
+        owner = self._entity(entity) if entity is not None else None
+        wanted = tag_filter(
+            entity_id=owner.id if owner else None,
+            aspect_id=self._aspect(owner, aspect).id if owner and aspect else None,
+            heading=None if owner else aspect_text(aspect),
+            types=as_list(types),
+            licences=as_list(licences),
+        )
+        space = self._services.space(IMAGES)
+        vector = self._query_vector(query)
+        if IMAGES not in self._metadata.spaces():
+            return _page_of([], limit, offset)
+        page = _page_of(self._nearest(space, vector, wanted, offset + limit + 1), limit, offset)
+        if offset + limit == MAX_SEARCH_DEPTH:
+            page.next_offset = None
+        return page
+
+    def _query_vector(self, query: str | bytes) -> Vectors:
+        if isinstance(query, str):
+            vectors = self._services.embedder.embed_queries([query])
+        else:
+            result = self._services.embedder.embed_images([query])
+            if isinstance(result.outcomes[0], ErrorInfo):
+                raise result.outcomes[0].to_exception()
+            vectors = result.vectors
+        return vectors.reshape(-1)
+
+    def _nearest(self, space: Space, vector: Vectors, wanted: TagFilter, count: int) -> list[Image]:
+        """SQL has the last word on each hit, so the search goes deeper if it turns some away."""
+        if wanted:
+            self._pipeline.retag()
+        depth = count
+        while True:
+            hits = self._services.vectors.search(space, vector, wanted, depth)
+            linked = {image.id: image for image in self._metadata.images([hit.id for hit in hits])}
+            images = [
+                answer
+                for hit in sorted(hits, key=lambda hit: (-hit.score, hit.id))
+                if hit.id in linked and (answer := select(linked[hit.id], wanted, hit.score))
+            ]
+            if len(images) >= count or len(hits) < depth:
+                return images
+            depth *= 4
+
+    def image(self, image_id: str) -> Image:
+        for linked in self._metadata.images([_require_text("image id", image_id)]):
+            if answer := select(linked, []):
+                return answer
+        raise NotFoundError(f"No image has the id {image_id!r}.")
+
+    def image_bytes(self, image_id: str) -> bytes:
+        return self._services.blobs.get_image(self.image(image_id).id)
+
+    def thumbnail(self, image_id: str, size: int = THUMBNAIL_SIZE) -> bytes:
+        _require_range("size", size, 1, MAX_THUMBNAIL_SIZE)
+        return pictures.thumbnail(self.image_bytes(image_id), size, self._settings)
+
+    def embed(self, images: Sequence[bytes]) -> ImageVectors:
+        if len(images) > MAX_IMAGES_PER_CALL:
+            raise TooLargeError(f"One call embeds at most {MAX_IMAGES_PER_CALL} images.")
+        self._services.space(IMAGES)
+        return self._services.embedder.embed_images(images)
+
+    def review(
+        self, entity: str, image_id: str, verdict: Verdict | None, aspect: AspectName | None = None
+    ) -> Decision:
+        owner = self._entity(entity)
+        decision = Decision(
+            entity_id=owner.id,
+            path=self._aspect(owner, aspect).path if aspect else [],
+            image_id=_require_text("image id", image_id),
+            verdict=verdict,
+        )
+        self._metadata.decide(decision)
+        return decision
+
+    def remove(self, entity: str) -> Removal:
+        found = self._entity(entity)
+        return Removal(entity=found, images=self._pipeline.remove(found.id))
+
+    def submit(self, request: JobRequest) -> Job:
+        if request.kind == "build":
+            if not request.sources:
+                raise InvalidInputError("A build needs at least one source.")
+            for source in request.sources:
+                _require_text("name of a source", source, 4 * MAX_NAME_CHARS)
+            self._services.space(IMAGES)
+        return self._pipeline.submit(request)
+
+    def job(self, job_id: str) -> Job:
+        return self._services.jobs.get(_require_text("job id", job_id))
+
+    def jobs(self, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
+        _require_page(limit, offset)
+        return self._services.jobs.page(limit, offset)
+
+    def job_items(self, job_id: str, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage:
+        _require_page(limit, offset)
+        return self._services.jobs.items(_require_text("job id", job_id), limit, offset)
+
+    def cancel(self, job_id: str) -> Job:
+        self._services.jobs.set_status(self.job(job_id).id, "cancelled")
+        return self.job(job_id)
+
+    def warm_up(self) -> None:
+        """Loads the model and the vectors, so that a server fails at its start or not at all."""
+        self.search("a picture")
+
+    def close(self) -> None:
+        self._pipeline.close()
+        self._close()
+
+    def _entity(self, name: str) -> Entity:
+        return self._metadata.find_entity(_require_text("entity's name", name))
+
+    def _aspect(self, entity: Entity, name: AspectName) -> Aspect:
+        typed = _require_text("aspect's name", aspect_text(name))
+        return find_aspect(entity, self._metadata.aspects(entity.id), typed)

@@ -1,0 +1,162 @@
+"""The routes under /v1. Each hands its arguments to the graph and adds nothing of its own."""
+
+import secrets
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from aspectkg.domain import (
+    AspectDetail,
+    AspectList,
+    Decision,
+    EntityDetail,
+    EntityPage,
+    Image,
+    ImagePage,
+    Removal,
+)
+from aspectkg.errors import ForbiddenError
+from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, Graph
+from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.wire import (
+    EmbedRequest,
+    EmbedResponse,
+    EntityQuery,
+    ErrorResponse,
+    ImageQuery,
+    ReviewRequest,
+    SearchOptions,
+    TextSearch,
+)
+
+
+async def _graph(request: Request) -> Graph:
+    graph: Graph = request.app.state.graph
+    return graph
+
+
+Served = Annotated[Graph, Depends(_graph)]
+
+_BINARY: dict[str, Any] = {
+    "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}
+}
+# An id is a hash of the bytes, so they never change. An SVG must not run as a page.
+_PICTURE_HEADERS = {
+    "Cache-Control": "private, max-age=86400, immutable",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox",
+    "X-Content-Type-Options": "nosniff",
+}
+
+router = APIRouter(
+    prefix="/v1", responses={"4XX": {"model": ErrorResponse}, "5XX": {"model": ErrorResponse}}
+)
+
+
+@router.get("/entities")
+def entities(graph: Served, options: Annotated[EntityQuery, Query()]) -> EntityPage:
+    return graph.entities(**options.model_dump())
+
+
+@router.get("/entity")
+def entity(graph: Served, entity: str) -> EntityDetail:
+    return graph.entity(entity)
+
+
+@router.delete("/entity")
+def remove(graph: Served, entity: str) -> Removal:
+    return graph.remove(entity)
+
+
+@router.get("/aspects")
+def aspects(graph: Served, entity: str) -> AspectList:
+    return graph.aspects(entity)
+
+
+@router.get("/aspect")
+def aspect(graph: Served, entity: str, aspect: str) -> AspectDetail:
+    return graph.aspect(entity, aspect)
+
+
+@router.get("/images")
+def images(graph: Served, options: Annotated[ImageQuery, Query()]) -> ImagePage:
+    return graph.images(**options.model_dump())
+
+
+@router.get("/images/{image_id}")
+def image(graph: Served, image_id: str) -> Image:
+    return graph.image(image_id)
+
+
+@router.get("/images/{image_id}/content", response_class=Response, responses={200: _BINARY})
+def image_bytes(graph: Served, image_id: str) -> Response:
+    media_type = graph.image(image_id).media_type
+    return Response(graph.image_bytes(image_id), media_type=media_type, headers=_PICTURE_HEADERS)
+
+
+@router.get("/images/{image_id}/thumbnail", response_class=Response, responses={200: _BINARY})
+def thumbnail(graph: Served, image_id: str, size: int = THUMBNAIL_SIZE) -> Response:
+    jpeg = graph.thumbnail(image_id, size)
+    return Response(jpeg, media_type="image/jpeg", headers=_PICTURE_HEADERS)
+
+
+@router.get("/search")
+def search(graph: Served, options: Annotated[TextSearch, Query()]) -> ImagePage:
+    return graph.search(**options.model_dump())
+
+
+@router.post("/search")
+def search_long_text(graph: Served, options: TextSearch) -> ImagePage:
+    return graph.search(**options.model_dump())
+
+
+@router.post("/search/image", openapi_extra={"requestBody": _BINARY | {"required": True}})
+async def search_by_image(
+    graph: Served, request: Request, options: Annotated[SearchOptions, Query()]
+) -> ImagePage:
+    return await run_in_threadpool(graph.search, image=await request.body(), **options.model_dump())
+
+
+@router.post("/embed")
+def embed(graph: Served, request: EmbedRequest) -> EmbedResponse:
+    result = graph.embed(request.images)
+    return EmbedResponse(outcomes=result.outcomes, vectors=result.vectors.tolist())
+
+
+@router.post("/review")
+def review(graph: Served, request: ReviewRequest) -> Decision:
+    return graph.review(**request.model_dump())
+
+
+@router.post("/jobs", status_code=202)
+def submit(
+    graph: Served, http: Request, request: JobRequest, authorization: Annotated[str, Header()] = ""
+) -> Job:
+    """A build names files on the server, so it needs the token from the graph's folder."""
+    expected = f"Bearer {http.app.state.token}"
+    if request.sources and not secrets.compare_digest(authorization.encode(), expected.encode()):
+        raise ForbiddenError(
+            "A remote caller can't name files on the server. "
+            "On the server's machine, build with --graph and the graph's folder."
+        )
+    return graph.submit(request)
+
+
+@router.get("/jobs")
+def jobs(graph: Served, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
+    return graph.jobs(limit=limit, offset=offset)
+
+
+@router.get("/jobs/{job_id}")
+def job(graph: Served, job_id: str) -> Job:
+    return graph.job(job_id)
+
+
+@router.get("/jobs/{job_id}/items")
+def job_items(graph: Served, job_id: str, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage:
+    return graph.job_items(job_id, limit=limit, offset=offset)
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel(graph: Served, job_id: str) -> Job:
+    return graph.cancel(job_id)

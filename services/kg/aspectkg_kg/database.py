@@ -1,0 +1,100 @@
+"""Connections, transactions and the format version."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from aspectkg.batching import batches
+from aspectkg.errors import IncompatibleGraphError, UnavailableError
+from aspectkg_kg.schema import FORMAT_VERSION
+
+AnyRow = Row[*tuple[Any, ...]]
+
+
+def in_lists(ids: Iterable[str]) -> Iterator[list[str]]:
+    """Splits ids to stay under the databases' limits on bound values."""
+    return batches(ids, 5000)
+
+
+def insert_all(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        connection.execute(table.insert(), rows)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # The driver would begin no transaction for reads, and a reader must see one snapshot.
+    connection.isolation_level = None
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON;")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A writer takes the lock first: upgrading a read lock fails without waiting.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+class Database:
+    def __init__(self, engine: Engine) -> None:
+        self._reader = engine
+        self._writer = engine.execution_options(writes=True)
+        self._migrate()
+
+    @classmethod
+    def sqlite(cls, file: Path) -> "Database":
+        engine = create_engine(
+            URL.create("sqlite", database=str(file)),
+            connect_args={"timeout": 120},
+            max_overflow=-1,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+        event.listen(engine, "connect", _configure_sqlite)
+        event.listen(engine, "begin", _begin_sqlite)
+        return cls(engine)
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._reader)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._writer)
+
+    def close(self) -> None:
+        self._reader.dispose()
+
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+        try:
+            with engine.begin() as connection:
+                yield connection
+        except DBAPIError as error:
+            raise UnavailableError(
+                f"The graph's database ({engine.url.database}) failed: {error.orig}"
+            ) from error
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            tables = inspect(connection).get_table_names()
+            if tables and "alembic_version" not in tables:
+                raise IncompatibleGraphError(f"{self._reader.url.database} is not AspectKG's.")
+            query = text("SELECT version_num FROM alembic_version")
+            version = str(connection.scalar(query)) if tables else "0"
+        if not version.isdecimal() or int(version) > FORMAT_VERSION:
+            raise IncompatibleGraphError(
+                f"This graph has format {version}, and this AspectKG reads up to format "
+                f"{FORMAT_VERSION}. Upgrade AspectKG to open it."
+            )
+        if int(version) < FORMAT_VERSION:
+            from alembic import command
+            from alembic.config import Config
+
+            config = Config()
+            config.set_main_option("script_location", "aspectkg_kg:migrations")
+            with self.write() as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")

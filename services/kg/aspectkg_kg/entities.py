@@ -1,0 +1,149 @@
+"""Entities: their identity, names and lookup."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, func, select
+
+from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE
+from aspectkg.domain import Entity, EntityPage, next_offset
+from aspectkg.errors import AmbiguousNameError, NotFoundError
+from aspectkg.names import fold, nearest
+from aspectkg_kg.database import AnyRow, insert_all
+from aspectkg_kg.schema import articles, entities, names
+
+# The main article comes first: a wiki's before a user's records, and English before the rest.
+ARTICLE_ORDER = (
+    articles.c.site == RECORDS_SITE,
+    articles.c.language != "en",
+    articles.c.site,
+    articles.c.language,
+    articles.c.part,
+)
+_IS_NAME = names.c.kind.in_(("title", "alias", "redirect"))
+_SHOWN_CANDIDATES = 20
+
+
+def _entity(row: AnyRow) -> Entity:
+    return Entity.model_validate(row._mapping)
+
+
+def get(connection: Connection, entity_id: str) -> Entity:
+    row = connection.execute(select(entities).where(entities.c.id == entity_id)).first()
+    if row is None:
+        raise NotFoundError(f"No entity has the id {entity_id!r}.")
+    return _entity(row)
+
+
+def find(connection: Connection, name: str) -> Entity:
+    rows = connection.execute(
+        select(entities, names.c.kind, names.c.name.label("matched"))
+        .join(names)
+        .where(names.c.key == fold(name), names.c.kind != "type")
+        .order_by(entities.c.id)
+    ).all()
+    if not rows:
+        raise _unknown(connection, name)
+
+    def closeness(row: AnyRow) -> tuple[bool, ...]:
+        as_typed = row.matched == name.replace("_", " ")
+        return row.id == name, DISAMBIGUATION not in row.types, row.kind == "title", as_typed
+
+    best = max(map(closeness, rows))
+    matches = {row.id: _entity(row) for row in rows if closeness(row) == best}
+    if len(matches) > 1:
+        shown = list(matches.values())[:_SHOWN_CANDIDATES]
+        listed = ", ".join(f"{entity.id} ({entity.name}, {entity.language})" for entity in shown)
+        raise AmbiguousNameError(
+            f"{name!r} names {len(matches)} entities. Give an id: {listed}.",
+            [entity.id for entity in shown],
+        )
+    return next(iter(matches.values()))
+
+
+def _unknown(connection: Connection, name: str) -> NotFoundError:
+    known = connection.execute(select(names.c.key, entities.c.name).join(entities).where(_IS_NAME))
+    close = nearest(name, {row.key: row.name for row in known})
+    return NotFoundError.suggesting(f"No entity is named {name!r}.", close)
+
+
+def page(
+    connection: Connection, query: str, types: Sequence[str], limit: int, offset: int
+) -> EntityPage:
+    conditions = []
+    if query:
+        named = _IS_NAME & names.c.key.contains(fold(query), autoescape=True)
+        conditions.append(entities.c.id.in_(select(names.c.entity_id).where(named)))
+    if types:
+        typed = (names.c.kind == "type") & names.c.key.in_([fold(name) for name in types])
+        conditions.append(entities.c.id.in_(select(names.c.entity_id).where(typed)))
+    total = connection.scalar(select(func.count()).select_from(entities).where(*conditions)) or 0
+    rows = connection.execute(
+        select(entities)
+        .where(*conditions)
+        .order_by(entities.c.sort_key, entities.c.id)
+        .limit(limit)
+        .offset(offset)
+    )
+    return EntityPage(
+        entities=list(map(_entity, rows)),
+        total=total,
+        next_offset=next_offset(offset, limit, total),
+    )
+
+
+def aliases(connection: Connection, entity: Entity) -> list[str]:
+    query = select(names.c.name).where(names.c.entity_id == entity.id, _IS_NAME)
+    return sorted(set(connection.scalars(query)) - {entity.name})
+
+
+def ensure(connection: Connection, entity_id: str) -> None:
+    """Makes the row that articles refer to. `refresh` fills it in the same transaction."""
+    if connection.scalar(select(entities.c.id).where(entities.c.id == entity_id)) is None:
+        blank = {"id": entity_id, "name": "", "sort_key": "", "language": "", "types": []}
+        connection.execute(entities.insert(), blank)
+
+
+def redirects(connection: Connection, entity_id: str) -> set[str]:
+    query = select(names.c.name).where(names.c.entity_id == entity_id, names.c.kind == "redirect")
+    return set(connection.scalars(query))
+
+
+def add_redirects(connection: Connection, entity_id: str, titles: Iterable[str]) -> None:
+    new = set(titles) - redirects(connection, entity_id)
+    _add_names(connection, entity_id, {("redirect", title) for title in new})
+
+
+def refresh(connection: Connection, entity_id: str) -> None:
+    """Derives an entity's name, types and aliases from its articles, whatever their order."""
+    rows = connection.execute(
+        select(articles).where(articles.c.entity_id == entity_id).order_by(*ARTICLE_ORDER)
+    ).all()
+    main = rows[0]
+    types = sorted({name for row in rows for name in row.types})
+    connection.execute(
+        entities.update().where(entities.c.id == entity_id),
+        {
+            "name": main.title,
+            "sort_key": fold(main.title),
+            "language": main.language,
+            "revision": main.revision,
+            "types": types,
+        },
+    )
+    connection.execute(
+        names.delete().where(names.c.entity_id == entity_id, names.c.kind != "redirect")
+    )
+    derived = {("id", entity_id), *(("type", name) for name in types)}
+    for row in rows:
+        derived |= {("id", row.page_id), ("title", row.title)}
+        derived |= {("alias", alias) for alias in row.aliases}
+    _add_names(connection, entity_id, derived)
+
+
+def _add_names(connection: Connection, entity_id: str, kinds: set[tuple[str, str]]) -> None:
+    rows = [
+        {"entity_id": entity_id, "kind": kind, "name": name, "key": key}
+        for kind, name in sorted(kinds)
+        if (key := fold(name))
+    ]
+    insert_all(connection, names, rows)

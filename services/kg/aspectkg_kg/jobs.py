@@ -1,0 +1,126 @@
+"""Job rows: the state of long work, and the outcome of each item."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, func, select
+
+from aspectkg.domain import next_offset
+from aspectkg.errors import ErrorInfo, NotFoundError
+from aspectkg.jobs import (
+    ACTIVE,
+    Job,
+    JobCounts,
+    JobItem,
+    JobItemPage,
+    JobPage,
+    JobRequest,
+    JobStatus,
+)
+from aspectkg_kg.database import Database, insert_all
+from aspectkg_kg.schema import job_items, jobs
+
+_SHOWN_PROBLEMS = 100
+
+
+def record(
+    connection: Connection,
+    job_id: str,
+    items: Sequence[JobItem],
+    counts: JobCounts | None = None,
+    article_id: int | None = None,
+) -> bool:
+    this = jobs.c.id == job_id
+    job = connection.execute(
+        select(jobs.c.status, jobs.c.counts).where(this).with_for_update()
+    ).one()
+    totals: Counter[str] = Counter(job.counts)
+    totals.update(item.status for item in items)
+    totals.update(counts.model_dump() if counts else {})
+    connection.execute(jobs.update().where(this), {"counts": dict(totals)})
+    owner = {"job_id": job_id, "article_id": article_id}
+    insert_all(connection, job_items, [owner | item.model_dump() for item in items])
+    return job.status in ACTIVE
+
+
+def _get(connection: Connection, job_id: str) -> Job:
+    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFoundError(f"No job has the id {job_id!r}.")
+    job = Job.model_validate(row._mapping)
+    if job.status not in ACTIVE and (job.counts.problem or job.counts.repaired):
+        rows = connection.execute(
+            select(job_items)
+            .where(job_items.c.job_id == job_id, job_items.c.status.in_(("problem", "repaired")))
+            .order_by(
+                job_items.c.kind != "source",
+                job_items.c.kind == "image",
+                job_items.c.reason == "remote",
+                job_items.c.id,
+            )
+            .limit(_SHOWN_PROBLEMS)
+        )
+        job.problems = [JobItem.model_validate(row._mapping) for row in rows]
+    return job
+
+
+class SqlJobStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, request: JobRequest) -> Job:
+        job_id = secrets.token_hex(6)
+        row = {
+            "id": job_id,
+            "request": request.model_dump(),
+            "status": "queued",
+            "created_at": datetime.now(UTC),
+            "counts": {},
+        }
+        with self._database.write() as connection:
+            connection.execute(jobs.insert(), row)
+            return _get(connection, job_id)
+
+    def get(self, job_id: str) -> Job:
+        with self._database.read() as connection:
+            return _get(connection, job_id)
+
+    def page(self, limit: int, offset: int) -> JobPage:
+        newest = select(jobs.c.id).order_by(jobs.c.created_at.desc()).limit(limit).offset(offset)
+        with self._database.read() as connection:
+            total = connection.scalar(select(func.count()).select_from(jobs)) or 0
+            found = [_get(connection, job_id) for job_id in connection.scalars(newest).all()]
+        return JobPage(jobs=found, next_offset=next_offset(offset, limit, total))
+
+    def items(self, job_id: str, limit: int, offset: int) -> JobItemPage:
+        query = select(job_items).where(job_items.c.job_id == job_id).order_by(job_items.c.id)
+        with self._database.read() as connection:
+            _get(connection, job_id)
+            rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
+        return JobItemPage(
+            items=[JobItem.model_validate(row._mapping) for row in rows[:limit]],
+            next_offset=next_offset(offset, limit, offset + len(rows)),
+        )
+
+    def record(
+        self, job_id: str, items: Sequence[JobItem] = (), counts: JobCounts | None = None
+    ) -> bool:
+        with self._database.write() as connection:
+            return record(connection, job_id, items, counts)
+
+    def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
+        change = {
+            "status": status,
+            "finished_at": None if status in ACTIVE else datetime.now(UTC),
+            "error": error and error.model_dump(),
+        }
+        with self._database.write() as connection:
+            active = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
+            connection.execute(active, change)
+
+    def interrupt_active(self) -> None:
+        with self._database.write() as connection:
+            active = jobs.update().where(jobs.c.status.in_(ACTIVE))
+            connection.execute(active, {"status": "interrupted"})

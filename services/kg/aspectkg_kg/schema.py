@@ -1,0 +1,186 @@
+"""The tables. A change here needs a migration, and a new `FORMAT_VERSION`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Float,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+FORMAT_VERSION = 1
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite keeps no time zone."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _owner(name: str, target: str, **options: Any) -> Column[Any]:
+    return Column(name, ForeignKey(target, ondelete="CASCADE"), nullable=False, **options)
+
+
+def _credit() -> list[Column[Any]]:
+    return [_required(name) for name in ("caption", "source_url", "author", "licence")]
+
+
+# Derived from the entity's articles whenever one changes.
+entities = Table(
+    "entities",
+    metadata,
+    _required("id", primary_key=True),
+    _required("name"),
+    _required("sort_key", index=True),
+    _required("language"),
+    _required("types", JSON),
+    Column("revision", BigInteger),
+)
+
+# Kinds: id, title, alias and type follow the articles; redirects are collected and stay.
+names = Table(
+    "names",
+    metadata,
+    _owner("entity_id", "entities.id", primary_key=True),
+    _required("kind", primary_key=True),
+    _required("name", primary_key=True),
+    _required("key", index=True),
+)
+
+articles = Table(
+    "articles",
+    metadata,
+    _required("id", Integer, primary_key=True),
+    _owner("entity_id", "entities.id"),
+    _required("site"),
+    _required("language"),
+    _required("part"),
+    _required("title"),
+    _required("page_id", index=True),
+    _required("url"),
+    Column("revision", BigInteger),
+    Column("modified", UtcTime),
+    _required("aliases", JSON),
+    _required("types", JSON),
+    _required("fingerprint"),
+    UniqueConstraint("entity_id", "site", "language", "part"),
+    sqlite_autoincrement=True,
+)
+
+# One article's text for one aspect. The lead has the empty path.
+sections = Table(
+    "sections",
+    metadata,
+    _owner("article_id", "articles.id", primary_key=True),
+    _required("position", Integer, primary_key=True),
+    _required("aspect_id"),
+    _required("path", JSON),
+    _required("anchors", JSON),
+    _required("text"),
+    _required("links", JSON),
+)
+
+images = Table(
+    "images",
+    metadata,
+    _required("id", primary_key=True),
+    _required("media_type"),
+    _required("width", Integer),
+    _required("height", Integer),
+)
+
+links = Table(
+    "links",
+    metadata,
+    _owner("article_id", "articles.id", primary_key=True),
+    _required("section", Integer, primary_key=True),
+    _required("position", Integer, primary_key=True),
+    _owner("image_id", "images.id", index=True),
+    _required("file"),
+    _required("origin"),
+    _required("query"),
+    _required("score", Float),
+    _required("alt"),
+    *_credit(),
+)
+
+# People's decisions. No build touches them, so they refer to no harvested row, and carry the
+# credit of an accepted image in case its article drops it.
+decisions = Table(
+    "decisions",
+    metadata,
+    _owner("entity_id", "entities.id", primary_key=True),
+    _required("aspect_id", primary_key=True),
+    _required("image_id", primary_key=True, index=True),
+    _required("path", JSON),
+    _required("verdict"),
+    _required("decided_at", UtcTime),
+    *_credit(),
+)
+
+spaces = Table("spaces", metadata, _required("name", primary_key=True), _required("model"))
+
+chores = Table(
+    "chores",
+    metadata,
+    _required("ticket", Integer, primary_key=True),
+    _required("kind", index=True),
+    _required("image_id"),
+    sqlite_autoincrement=True,
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _required("id", primary_key=True),
+    _required("request", JSON),
+    _required("status"),
+    _required("created_at", UtcTime, index=True),
+    Column("finished_at", UtcTime),
+    _required("counts", JSON),
+    Column("error", JSON(none_as_null=True)),
+)
+
+job_items = Table(
+    "job_items",
+    metadata,
+    _required("id", Integer, primary_key=True),
+    _owner("job_id", "jobs.id", index=True),
+    _required("kind"),
+    _required("item"),
+    _required("status"),
+    _required("reason"),
+    _required("message"),
+    Column("article_id", Integer, index=True),
+)

@@ -1,0 +1,144 @@
+"""The `Metadata` interface over SQL. Each method is one transaction."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import select
+
+from aspectkg.articles import Article
+from aspectkg.domain import (
+    ArticleInfo,
+    Aspect,
+    Decision,
+    Entity,
+    EntityDetail,
+    EntityPage,
+    LinkedImage,
+)
+from aspectkg.interfaces import Chore
+from aspectkg.names import aspect_id
+from aspectkg.vectors import ImageInfo, Space
+from aspectkg_kg import articles, aspects, entities, images, links, schema
+from aspectkg_kg.database import Database, in_lists, insert_all
+
+
+class SqlMetadata:
+    def __init__(self, database: Database) -> None:
+        self._read = database.read
+        self._write = database.write
+
+    def spaces(self) -> dict[str, Space]:
+        with self._read() as connection:
+            rows = connection.execute(select(schema.spaces))
+            return {row.name: Space(name=row.name, model=row.model) for row in rows}
+
+    def set_space(self, space: Space) -> None:
+        with self._write() as connection:
+            connection.execute(schema.spaces.delete().where(schema.spaces.c.name == space.name))
+            connection.execute(schema.spaces.insert(), space.model_dump())
+
+    def images_to_embed(self, job_id: str, batch: Sequence[Article], /) -> list[str]:
+        with self._read() as connection:
+            return articles.images_to_embed(connection, job_id, batch)
+
+    def put_images(self, infos: Mapping[str, ImageInfo], /) -> None:
+        with self._write() as connection:
+            new = infos.keys() - images.known(connection, infos)
+            rows = [{"id": image, **infos[image].model_dump()} for image in new]
+            insert_all(connection, schema.images, rows)
+            # If no article comes to link them, they are swept.
+            images.add_chores(connection, "sweep", new)
+
+    def put_articles(self, job_id: str, batch: Sequence[Article], /) -> None:
+        with self._write() as connection:
+            articles.put(connection, job_id, batch)
+
+    def remove_entity(self, entity_id: str) -> int:
+        with self._write() as connection:
+            used = images.known(connection, images.of_entity(connection, entity_id))
+            connection.execute(schema.entities.delete().where(schema.entities.c.id == entity_id))
+            images.release(connection, used)
+            return len(used - images.known(connection, used, in_use=True))
+
+    def decide(self, decision: Decision) -> None:
+        with self._write() as connection:
+            entities.get(connection, decision.entity_id)
+            links.decide(connection, decision)
+
+    def find_entity(self, name: str) -> Entity:
+        with self._read() as connection:
+            return entities.find(connection, name)
+
+    def entity(self, entity_id: str) -> EntityDetail:
+        with self._read() as connection:
+            entity = entities.get(connection, entity_id)
+            rows = connection.execute(
+                select(schema.articles)
+                .where(schema.articles.c.entity_id == entity_id)
+                .order_by(*entities.ARTICLE_ORDER)
+            ).all()
+            lead = (
+                image.id
+                for image in links.of_entity(connection, entity_id)
+                if any(not link.path for link in image.links)
+            )
+            return EntityDetail(
+                **entity.model_dump(),
+                aliases=entities.aliases(connection, entity),
+                text=next(iter(aspects.texts(connection, entity_id, aspect_id(entity_id, []))), ""),
+                image_id=next(lead, None),
+                articles=[ArticleInfo.model_validate(row._mapping) for row in rows],
+            )
+
+    def entities(self, query: str, types: Sequence[str], limit: int, offset: int) -> EntityPage:
+        with self._read() as connection:
+            return entities.page(connection, query, types, limit, offset)
+
+    def aspects(self, entity_id: str) -> list[Aspect]:
+        with self._read() as connection:
+            return aspects.of_entity(connection, entity_id)
+
+    def aspect_text(self, entity_id: str, aspect_id: str) -> str:
+        with self._read() as connection:
+            return "\n".join(aspects.texts(connection, entity_id, aspect_id))
+
+    def entity_images(self, entity_id: str) -> list[LinkedImage]:
+        with self._read() as connection:
+            return links.of_entity(connection, entity_id)
+
+    def images(self, ids: Sequence[str]) -> list[LinkedImage]:
+        with self._read() as connection:
+            return links.of_images(connection, ids)
+
+    def image_ids(self, unused_only: bool = False) -> list[str]:
+        query = select(schema.images.c.id).order_by(schema.images.c.id)
+        with self._read() as connection:
+            return list(connection.scalars(query.where(~images.IN_USE) if unused_only else query))
+
+    def forget_images(self, ids: Sequence[str]) -> None:
+        with self._write() as connection:
+            for some in in_lists(ids):
+                showing = select(schema.links.c.article_id).where(schema.links.c.image_id.in_(some))
+                stale = schema.articles.update().where(schema.articles.c.id.in_(showing))
+                connection.execute(stale, {"fingerprint": ""})
+                connection.execute(schema.images.delete().where(schema.images.c.id.in_(some)))
+            images.release(connection, ids)
+
+    def add_chores(self, kind: Chore, ids: Sequence[str]) -> None:
+        with self._write() as connection:
+            images.add_chores(connection, kind, ids)
+
+    def chores(self, kind: Chore, limit: int | None) -> dict[int, str]:
+        query = select(schema.chores).where(schema.chores.c.kind == kind).limit(limit)
+        with self._read() as connection:
+            return {row.ticket: row.image_id for row in connection.execute(query)}
+
+    def finish_chores(self, tickets: Sequence[int]) -> None:
+        with self._write() as connection:
+            connection.execute(schema.chores.delete().where(schema.chores.c.ticket.in_(tickets)))
+
+    def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
+        with self._write() as connection:
+            unused = sorted(set(ids) - images.known(connection, ids, in_use=True))
+            for some in in_lists(unused):
+                connection.execute(schema.images.delete().where(schema.images.c.id.in_(some)))
+            return unused

@@ -1,0 +1,95 @@
+"""Runs jobs in this process, one at a time."""
+
+import logging
+import threading
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import TypeVar
+
+from aspectkg.errors import AspectKGError, ErrorInfo
+from aspectkg.interfaces import Services
+from aspectkg.jobs import Job, JobRequest
+from aspectkg_pipeline import steps, upkeep
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class LocalPipeline:
+    def __init__(self, services: Services, claim: Callable[[], None]) -> None:
+        """`claim` makes this process the graph's owner."""
+        self._services = services
+        self._claim = claim
+        self._worker = ThreadPoolExecutor(1, "aspectkg-job")
+        self._unfinished: set[str] = set()
+        self._retagging = threading.Lock()
+
+    def submit(self, request: JobRequest) -> Job:
+        self._claim()
+        job = self._services.jobs.create(request)
+        self._unfinished.add(job.id)
+        self._worker.submit(self._run, job)
+        return job
+
+    def remove(self, entity_id: str) -> int:
+        self._claim()
+        freed = self._services.metadata.remove_entity(entity_id)
+        swept = self._worker.submit(self._tidy)
+        # Behind a long build the entity is gone at once, and its files follow.
+        if not self._unfinished:
+            swept.result()
+        return freed
+
+    def retag(self) -> None:
+        # Two at once could write an image's older tags over its newer.
+        with self._retagging:
+            steps.retag(self._services)
+
+    def close(self) -> None:
+        for job_id in self._unfinished.copy():
+            self._services.jobs.set_status(job_id, "interrupted")
+        self._worker.shutdown()
+
+    def _run(self, job: Job) -> None:
+        jobs = self._services.jobs
+        failure = None
+        try:
+            jobs.set_status(job.id, "running")
+            self._perform(steps.Work(self._services, job.id), job.request)
+        except AspectKGError as error:
+            failure = error.info
+        except Exception as error:
+            logger.exception("Job %s failed", job.id)
+            failure = ErrorInfo(code=AspectKGError.code, message=f"{type(error).__name__}: {error}")
+        self._unfinished.discard(job.id)
+        jobs.set_status(job.id, "failed" if failure else "done", failure)
+
+    def _perform(self, work: steps.Work, request: JobRequest) -> None:
+        work.record()
+        if request.kind == "check":
+            upkeep.Check(work, request.repair).run()
+            if not request.repair:
+                return
+        elif request.kind == "reembed":
+            upkeep.reembed(work)
+        else:
+            with closing(_read_ahead(steps.harvest(self._services, request))) as harvested:
+                for batch in harvested:
+                    steps.store(work, batch)
+                    self.retag()
+        self._tidy()
+
+    def _tidy(self) -> None:
+        steps.sweep(self._services)
+        self.retag()
+
+
+def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Makes the next item in another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1, "aspectkg-read") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item

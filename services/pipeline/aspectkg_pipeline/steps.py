@@ -1,0 +1,128 @@
+"""The build's steps. Each is idempotent, so a killed build is finished by running it again.
+
+The order of writing is bytes, then vectors, then the rows that make them visible.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from aspectkg.articles import Article, Harvest, Problem
+from aspectkg.batching import IMAGES_PER_CALL, batches, image_batches
+from aspectkg.errors import AspectKGError, ErrorInfo, NotFoundError
+from aspectkg.filters import image_tags
+from aspectkg.interfaces import Services
+from aspectkg.jobs import JobCounts, JobItem, JobRequest
+from aspectkg.vectors import IMAGES, ImageInfo, Space
+
+_HARVESTS_PER_BATCH = 32
+_CHORES_PER_BATCH = 2000
+
+
+class JobEndedError(AspectKGError):
+    """The job was cancelled or interrupted while it ran."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """The services, at work on one job."""
+
+    services: Services
+    job_id: str
+
+    def record(self, items: Sequence[JobItem] = (), **counts: int) -> None:
+        if not self.services.jobs.record(self.job_id, items, JobCounts(**counts)):
+            raise JobEndedError(self.job_id)
+
+
+def harvest(services: Services, request: JobRequest) -> Iterator[list[Harvest]]:
+    """Reads the sources, in batches of about one call to the embedder."""
+    found = (
+        item
+        for source in request.sources
+        for item in services.crawler.read(source, request.offline)
+    )
+    return batches(
+        found,
+        _HARVESTS_PER_BATCH,
+        lambda item: len(item.article.image_ids()) if item.article else 0,
+        IMAGES_PER_CALL,
+    )
+
+
+def store(work: Work, batch: Sequence[Harvest]) -> None:
+    """Embeds a batch's new images, then makes its articles visible."""
+    metadata = work.services.metadata
+    articles = [item.article for item in batch if item.article]
+    space = work.services.space(IMAGES)
+    failures = embed(work, space, metadata.images_to_embed(work.job_id, articles))
+    problems = [problem for item in batch for problem in item.problems]
+    problems += _image_problems(articles, failures)
+    work.record([JobItem(status="problem", **problem.model_dump()) for problem in problems])
+    metadata.put_articles(work.job_id, articles)
+
+
+def _image_problems(articles: Iterable[Article], failures: dict[str, ErrorInfo]) -> list[Problem]:
+    return [
+        Problem(
+            kind="image",
+            item=f"{article.title}: {placement.file}",
+            reason="too_large" if error.code == "too_large" else "broken",
+            message=error.message,
+        )
+        for article in articles
+        for placement in article.placements()
+        if (error := failures.get(placement.image_id))
+    ]
+
+
+def embed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
+    """Embeds stored images into a space. Returns why each of the others could not be."""
+    services = work.services
+    failures: dict[str, ErrorInfo] = {}
+
+    def files() -> Iterator[tuple[str, bytes]]:
+        for image in ids:
+            try:
+                yield image, services.blobs.get_image(image)
+            except NotFoundError as error:
+                failures[image] = error.info
+
+    for batch in image_batches(files()):
+        result = services.embedder.embed_images([data for _, data in batch])
+        infos: dict[str, ImageInfo] = {}
+        for (image, _), outcome in zip(batch, result.outcomes, strict=True):
+            if isinstance(outcome, ImageInfo):
+                infos[image] = outcome
+            else:
+                failures[image] = outcome
+        if infos:
+            services.vectors.upsert(space, list(infos), result.vectors)
+            # Only a model that has worked is recorded, so a mistyped one binds no graph.
+            if space.name not in services.metadata.spaces():
+                services.metadata.set_space(space)
+            services.metadata.put_images(infos)
+        work.record(embedded=len(infos))
+    return failures
+
+
+def current_tags(services: Services, ids: Sequence[str]) -> dict[str, list[str]]:
+    linked = {image.id: image_tags(image) for image in services.metadata.images(ids)}
+    return {image: linked.get(image, []) for image in ids}
+
+
+def retag(services: Services) -> None:
+    """Copies changes in SQL to the tags by which searches are filtered."""
+    while chores := services.metadata.chores("retag", _CHORES_PER_BATCH):
+        if space := services.metadata.spaces().get(IMAGES):
+            services.vectors.set_tags(space, current_tags(services, list(set(chores.values()))))
+        services.metadata.finish_chores(list(chores))
+
+
+def sweep(services: Services) -> None:
+    """Deletes images that nothing uses. No build may be running: it could be about to link one."""
+    while chores := services.metadata.chores("sweep", _CHORES_PER_BATCH):
+        unused = services.metadata.drop_unused_images(list(chores.values()))
+        if unused and (space := services.metadata.spaces().get(IMAGES)):
+            services.vectors.delete(space, unused)
+        services.blobs.delete_images(unused)
+        services.metadata.finish_chores(list(chores))

@@ -1,0 +1,205 @@
+"""A graph behind a URL."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from aspectkg.domain import (
+    AspectDetail,
+    AspectList,
+    Decision,
+    EntityDetail,
+    EntityPage,
+    Image,
+    ImagePage,
+    Removal,
+    Verdict,
+)
+from aspectkg.errors import InvalidInputError, UnavailableError
+from aspectkg.graph import (
+    PAGE_SIZE,
+    SEARCH_SIZE,
+    THUMBNAIL_SIZE,
+    AspectName,
+    Graph,
+    Names,
+    as_list,
+    aspect_text,
+    require_one_query,
+)
+from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.vectors import ImageVectors
+from aspectkg.wire import (
+    EmbedRequest,
+    EmbedResponse,
+    ErrorResponse,
+    ReviewRequest,
+    SearchOptions,
+    TextSearch,
+)
+
+M = TypeVar("M", bound=BaseModel)
+
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+
+# A first query may wait for a model to download.
+_TIMEOUT = httpx.Timeout(600, connect=10)
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")
+
+
+class Client(Graph):
+    def __init__(self, url: str, token: str | None = None) -> None:
+        self._url = url.rstrip("/")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self._url}/v1",
+                headers={"Authorization": f"Bearer {token}"} if token else None,
+                timeout=_TIMEOUT,
+                # A proxy can't reach this machine's loopback, and must not see its token.
+                trust_env=httpx.URL(url).host not in LOOPBACK_HOSTS,
+                # Loading the certificates takes longer than a query, and plain HTTP needs none.
+                verify=not url.startswith("http://"),
+            )
+        except httpx.InvalidURL as error:
+            raise InvalidInputError(f"{url} is not a URL: {error}") from None
+
+    def entities(
+        self, query: str = "", *, types: Names = (), limit: int = PAGE_SIZE, offset: int = 0
+    ) -> EntityPage:
+        return self._get(
+            EntityPage, "/entities", query=query, types=as_list(types), limit=limit, offset=offset
+        )
+
+    def entity(self, entity: str) -> EntityDetail:
+        return self._get(EntityDetail, "/entity", entity=entity)
+
+    def aspects(self, entity: str) -> AspectList:
+        return self._get(AspectList, "/aspects", entity=entity)
+
+    def aspect(self, entity: str, aspect: AspectName) -> AspectDetail:
+        return self._get(AspectDetail, "/aspect", entity=entity, aspect=aspect_text(aspect))
+
+    def images(
+        self,
+        entity: str,
+        aspect: AspectName | None = None,
+        *,
+        licences: Names = (),
+        limit: int = PAGE_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        return self._get(
+            ImagePage,
+            "/images",
+            entity=entity,
+            aspect=aspect_text(aspect),
+            licences=as_list(licences),
+            limit=limit,
+            offset=offset,
+        )
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        image: bytes | None = None,
+        entity: str | None = None,
+        aspect: AspectName | None = None,
+        types: Names = (),
+        licences: Names = (),
+        limit: int = SEARCH_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        query = require_one_query(text, image)
+        options = SearchOptions(
+            entity=entity,
+            aspect=aspect_text(aspect),
+            types=as_list(types),
+            licences=as_list(licences),
+            limit=limit,
+            offset=offset,
+        ).model_dump(exclude_none=True)
+        if isinstance(query, str):
+            return self._post(ImagePage, "/search", TextSearch(text=query, **options))
+        return self._call(ImagePage, "POST", "/search/image", params=options, content=query)
+
+    def image(self, image_id: str) -> Image:
+        return self._get(Image, f"/images/{_segment(image_id)}")
+
+    def image_bytes(self, image_id: str) -> bytes:
+        return self._send("GET", f"/images/{_segment(image_id)}/content")
+
+    def thumbnail(self, image_id: str, size: int = THUMBNAIL_SIZE) -> bytes:
+        return self._send("GET", f"/images/{_segment(image_id)}/thumbnail", params={"size": size})
+
+    def embed(self, images: Sequence[bytes]) -> ImageVectors:
+        return self._post(EmbedResponse, "/embed", EmbedRequest(images=list(images))).to_vectors()
+
+    def review(
+        self, entity: str, image_id: str, verdict: Verdict | None, aspect: AspectName | None = None
+    ) -> Decision:
+        request = ReviewRequest(
+            entity=entity, aspect=aspect_text(aspect), image_id=image_id, verdict=verdict
+        )
+        return self._post(Decision, "/review", request)
+
+    def remove(self, entity: str) -> Removal:
+        return self._call(Removal, "DELETE", "/entity", params={"entity": entity})
+
+    def submit(self, request: JobRequest) -> Job:
+        return self._post(Job, "/jobs", request)
+
+    def job(self, job_id: str) -> Job:
+        return self._get(Job, f"/jobs/{_segment(job_id)}")
+
+    def jobs(self, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
+        return self._get(JobPage, "/jobs", limit=limit, offset=offset)
+
+    def job_items(self, job_id: str, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage:
+        return self._get(JobItemPage, f"/jobs/{_segment(job_id)}/items", limit=limit, offset=offset)
+
+    def cancel(self, job_id: str) -> Job:
+        return self._call(Job, "POST", f"/jobs/{_segment(job_id)}/cancel")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _get(self, shape: type[M], path: str, **params: object) -> M:
+        given = {name: value for name, value in params.items() if value is not None}
+        return self._call(shape, "GET", path, params=given)
+
+    def _post(self, shape: type[M], path: str, body: BaseModel) -> M:
+        headers = {"Content-Type": "application/json"}
+        try:
+            content = body.model_dump_json()
+        except ValueError as error:
+            raise InvalidInputError(f"The request can't be sent: {error}") from None
+        return self._call(shape, "POST", path, content=content, headers=headers)
+
+    def _call(self, shape: type[M], method: str, path: str, **options: Any) -> M:
+        try:
+            return shape.model_validate_json(self._send(method, path, **options))
+        except ValidationError:
+            raise UnavailableError(f"{self._url} does not answer as AspectKG does.") from None
+
+    def _send(self, method: str, path: str, **options: Any) -> bytes:
+        try:
+            response = self._http.request(method, path, **options)
+        except (httpx.InvalidURL, UnicodeEncodeError) as error:
+            raise InvalidInputError(f"The request can't be sent: {error}") from None
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"Can't reach {self._url}: {error}") from None
+        if response.is_success:
+            return response.content
+        try:
+            reported = ErrorResponse.model_validate_json(response.content).error
+        except ValidationError:
+            status = f"{response.status_code} {response.reason_phrase}"
+            raise UnavailableError(f"{self._url} answered {status}.") from None
+        raise reported.to_exception()

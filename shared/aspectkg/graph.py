@@ -1,0 +1,211 @@
+"""The public interface, the same for a graph in a folder and one behind a URL."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from aspectkg.domain import (
+    AspectDetail,
+    AspectList,
+    Decision,
+    Entity,
+    EntityDetail,
+    EntityPage,
+    Image,
+    ImagePage,
+    Removal,
+    Verdict,
+)
+from aspectkg.errors import InvalidInputError
+from aspectkg.jobs import ACTIVE, Job, JobItemPage, JobPage, JobRequest
+from aspectkg.names import format_path
+from aspectkg.vectors import ImageVectors
+
+PAGE_SIZE = 100
+MAX_PAGE_SIZE = 10_000
+SEARCH_SIZE = 10
+MAX_SEARCH_DEPTH = 10_000
+THUMBNAIL_SIZE = 320
+
+Source = str | os.PathLike[str]
+AspectName = str | Sequence[str]
+"""An id, a path as `Geography/Rivers` or as a list, or a heading that the entity has once."""
+Names = str | Sequence[str]
+"""One name, or several of which any may match."""
+OnProgress = Callable[[Job], None]
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def aspect_text(aspect: AspectName | None) -> str:
+    return aspect if isinstance(aspect, str) else format_path(aspect or ())
+
+
+def require_one_query(text: str | None, image: bytes | None) -> str | bytes:
+    if text is not None and image is None:
+        return text
+    if image is not None and text is None:
+        return image
+    raise InvalidInputError("Search by either a text or an image.")
+
+
+class Graph(ABC):
+    """An entity is named by its id, title or an alias, regardless of case and underscores."""
+
+    @abstractmethod
+    def entities(
+        self, query: str = "", *, types: Names = (), limit: int = PAGE_SIZE, offset: int = 0
+    ) -> EntityPage:
+        """Entities in order of name; with `query`, those with a name that contains it."""
+
+    @abstractmethod
+    def entity(self, entity: str) -> EntityDetail: ...
+
+    @abstractmethod
+    def aspects(self, entity: str) -> AspectList: ...
+
+    @abstractmethod
+    def aspect(self, entity: str, aspect: AspectName) -> AspectDetail: ...
+
+    @abstractmethod
+    def images(
+        self,
+        entity: str,
+        aspect: AspectName | None = None,
+        *,
+        licences: Names = (),
+        limit: int = PAGE_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        """The images of an entity, or of one aspect and those beneath it."""
+
+    @abstractmethod
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        image: bytes | None = None,
+        entity: str | None = None,
+        aspect: AspectName | None = None,
+        types: Names = (),
+        licences: Names = (),
+        limit: int = SEARCH_SIZE,
+        offset: int = 0,
+    ) -> ImagePage:
+        """The images most like a text, or like the bytes of an image file."""
+
+    @abstractmethod
+    def image(self, image_id: str) -> Image: ...
+
+    @abstractmethod
+    def image_bytes(self, image_id: str) -> bytes:
+        """The file as it was harvested."""
+
+    @abstractmethod
+    def thumbnail(self, image_id: str, size: int = THUMBNAIL_SIZE) -> bytes:
+        """An upright JPEG whose longer side is at most `size`."""
+
+    @abstractmethod
+    def embed(self, images: Sequence[bytes]) -> ImageVectors:
+        """Vectors of image files in this graph's space. Stores nothing."""
+
+    @abstractmethod
+    def review(
+        self, entity: str, image_id: str, verdict: Verdict | None, aspect: AspectName | None = None
+    ) -> Decision:
+        """Accepts or rejects an image for an entity or aspect. This outlives every rebuild."""
+
+    @abstractmethod
+    def remove(self, entity: str) -> Removal:
+        """Deletes an entity and what only it used."""
+
+    @abstractmethod
+    def submit(self, request: JobRequest) -> Job:
+        """Starts a job and returns at once."""
+
+    @abstractmethod
+    def job(self, job_id: str) -> Job: ...
+
+    @abstractmethod
+    def jobs(self, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
+        """Jobs, newest first."""
+
+    @abstractmethod
+    def job_items(self, job_id: str, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage: ...
+
+    @abstractmethod
+    def cancel(self, job_id: str) -> Job:
+        """Stops a job at its next step. What it has stored stays."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def build(
+        self,
+        sources: Source | Iterable[Source],
+        *,
+        offline: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Adds articles and their images. Bad items are listed in the result, never raised."""
+        listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+        # The graph's owner may run in another working directory.
+        named = [
+            str(Path(source).absolute()) if source and os.path.lexists(source) else str(source)
+            for source in listed
+        ]
+        return self._run(JobRequest(kind="build", sources=named, offline=offline), on_progress)
+
+    def check(self, *, repair: bool = False, on_progress: OnProgress | None = None) -> Job:
+        """Verifies SQL, vectors and files against each other."""
+        return self._run(JobRequest(kind="check", repair=repair), on_progress)
+
+    def reembed(self, *, on_progress: OnProgress | None = None) -> Job:
+        """Changes the graph over to the model in the settings, from the stored bytes."""
+        return self._run(JobRequest(kind="reembed"), on_progress)
+
+    def iter_entities(self, query: str = "", *, types: Names = ()) -> Iterator[Entity]:
+        offset: int | None = 0
+        while offset is not None:
+            page = self.entities(query, types=types, limit=MAX_PAGE_SIZE, offset=offset)
+            yield from page.entities
+            offset = page.next_offset
+
+    def iter_images(
+        self, entity: str, aspect: AspectName | None = None, *, licences: Names = ()
+    ) -> Iterator[Image]:
+        offset: int | None = 0
+        while offset is not None:
+            page = self.images(
+                entity, aspect, licences=licences, limit=MAX_PAGE_SIZE, offset=offset
+            )
+            yield from page.images
+            offset = page.next_offset
+
+    def _run(self, request: JobRequest, on_progress: OnProgress | None) -> Job:
+        job = self.submit(request)
+        pause = 0.01
+        try:
+            while job.status in ACTIVE:
+                time.sleep(pause)
+                pause = min(pause * 1.2, 0.2)
+                job = self.job(job.id)
+                if on_progress:
+                    on_progress(job)
+        except KeyboardInterrupt:
+            self.cancel(job.id)
+            raise
+        if job.error:
+            raise job.error.to_exception()
+        return job
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,67 @@
+"""Request and response bodies of the HTTP API that are not domain types."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from aspectkg.domain import Verdict
+from aspectkg.errors import ErrorInfo
+from aspectkg.graph import PAGE_SIZE, SEARCH_SIZE
+from aspectkg.vectors import ImageInfo, ImageVectors
+
+
+class Request(BaseModel):
+    # A misspelt filter must not widen the answer unnoticed.
+    model_config = ConfigDict(extra="forbid", val_json_bytes="base64", ser_json_bytes="base64")
+
+
+class EntityQuery(Request):
+    query: str = ""
+    types: list[str] = []
+    limit: int = PAGE_SIZE
+    offset: int = 0
+
+
+class ImageQuery(Request):
+    entity: str
+    aspect: str | None = None
+    licences: list[str] = []
+    limit: int = PAGE_SIZE
+    offset: int = 0
+
+
+class SearchOptions(Request):
+    entity: str | None = None
+    aspect: str | None = None
+    types: list[str] = []
+    licences: list[str] = []
+    limit: int = SEARCH_SIZE
+    offset: int = 0
+
+
+class TextSearch(SearchOptions):
+    text: str
+
+
+class ReviewRequest(Request):
+    entity: str
+    aspect: str | None = None
+    image_id: str
+    verdict: Verdict | None
+
+
+class EmbedRequest(Request):
+    images: list[bytes]
+    """Image files, in base64."""
+
+
+class EmbedResponse(BaseModel):
+    outcomes: list[ImageInfo | ErrorInfo]
+    vectors: list[list[float]]
+    """One for each image that could be read, in order."""
+
+    def to_vectors(self) -> ImageVectors:
+        return ImageVectors(self.outcomes, np.array(self.vectors, dtype=np.float32))
+
+
+class ErrorResponse(BaseModel):
+    error: ErrorInfo

@@ -1,0 +1,114 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aspectkg
+from aspectkg import errors
+from aspectkg.settings import Settings
+from tests.graph.support import image_id, picture, write_page, write_records
+from tests.support import COMMAND, run, run_json, serving
+
+
+def test_json_has_the_documented_shapes(sample_folder):
+    where = {"ASPECTKG_GRAPH": str(sample_folder)}
+    entities = run_json("entities", **where)["entities"]
+    assert {"id": "records:cat", "name": "Cat"}.items() <= entities[0].items()
+    aspects = run_json("aspects", "cat", **where)["aspects"]
+    assert [(a["path"], a["image_count"]) for a in aspects] == [(["Senses"], 1), (["Diet"], 0)]
+    listed = run_json("images", "garden", "--limit", 1, "--offset", 1, **where)
+    assert ([i["aspects"] for i in listed["images"]], listed["next_offset"]) == ([[["Paths"]]], 2)
+    (found,) = run_json("search", "a kitten", "--limit", 1, **where)["images"]
+    assert {"id", "aspects", "score", "caption", "source_url", "licence"} <= found.keys()
+    assert found["aspects"] == [["Senses"]]
+
+
+def test_commands_that_need_no_model_import_no_torch(own_folder, sample):
+    for command in (
+        ["entities"],
+        ["images", "cat"],
+        ["build", sample],
+        ["check"],
+        ["remove", "cat"],
+    ):
+        imports = run(*command, "--graph", own_folder, PYTHONPROFILEIMPORTTIME="1").stderr
+        assert "sqlalchemy" in imports
+        assert "torch" not in imports
+
+
+def test_errors_name_the_cause_and_fail(sample_folder, tmp_path):
+    error = run_json("aspects", "Cofee", "--graph", sample_folder, status=1)["error"]
+    assert (error["code"], error["candidates"]) == ("not_found", ["Coffee"])
+    assert "no graph at" in run("entities", "--graph", tmp_path / "typo", status=1).stderr
+    assert not (tmp_path / "typo").exists()
+    setting = run("entities", "--graph", sample_folder, status=1, ASPECTKG_MAX_TEXT_CHARS="lots")
+    assert "ASPECTKG_MAX_TEXT_CHARS" in setting.stderr
+    assert "absent.html" in run("build", "absent.html", cwd=tmp_path, status=1).stderr
+
+
+def test_harvested_text_reaches_the_terminal_as_text(tmp_path):
+    records = write_records(tmp_path / "a.jsonl", {"name": "[red]Mill\x1b]0;x\x07", "text": "A."})
+    run("build", records, cwd=tmp_path)
+    shown = run("entities", cwd=tmp_path).stdout
+    assert "[red]Mill" in shown
+    assert "\x1b" not in shown
+
+
+def test_embed_writes_arrays_and_reports_broken_files(tmp_path, tiny):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    for name, data in {"a.png": picture(1), "b.jpg": b"no", "deep/C.PNG": picture(2)}.items():
+        (tmp_path / "in" / name).write_bytes(data)
+    (tmp_path / "in/notes.txt").write_text("Not a picture.")
+    model = {"ASPECTKG_IMAGE_MODEL": tiny.image_model}
+    result = run_json("embed", "in", "--out", "v.npz", cwd=tmp_path, **model)
+    assert [problem["item"] for problem in result["problems"]] == ["b.jpg"]
+    arrays = np.load(tmp_path / "v.npz")
+    assert (list(arrays["files"]), arrays["vectors"].shape) == (["a.png", "deep/C.PNG"], (2, 24))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "v.npz"]
+
+
+def test_commands_work_while_a_server_has_the_graph(tmp_path, tiny):
+    folder = tmp_path / "graph"
+    write_page(tmp_path / "p/a.html", "Mill", {"Wheel": [1, 2]})
+    with serving(folder, ASPECTKG_IMAGE_MODEL=tiny.image_model) as server:
+        assert (folder / "owner.json").stat().st_mode & 0o077 == 0
+        assert run_json("build", "p", "--graph", "graph", cwd=tmp_path)["counts"]["embedded"] == 2
+        run("review", "reject", image_id(1), "mill", "--graph", folder)
+        run("search", "--image", tmp_path / "p/1.png", "--url", server.url, "--out", tmp_path / "o")
+        assert [file.read_bytes() for file in (tmp_path / "o").iterdir()] == [picture(2)]
+        assert run_json("check", "--graph", folder)["ok"]
+        assert "already serves" in run("serve", "--graph", folder, status=1).stderr
+        refusal = run(
+            "search", "x", "--graph", folder, status=1, ASPECTKG_IMAGE_MODEL="RN50/openai"
+        )
+        assert "not RN50/openai" in refusal.stderr
+        server.process.kill()
+        server.process.wait()
+        assert run_json("remove", "mill", "--graph", folder)["images"] == 2
+
+
+def test_a_second_process_reads_at_once_and_waits_to_write(own_folder):
+    with aspectkg.open_graph(own_folder) as owner:
+        owner.check()
+        assert run_json("entities", "--graph", own_folder)["total"] == 5
+        with (
+            aspectkg.open_graph(own_folder, settings=Settings(lock_timeout=0)) as impatient,
+            pytest.raises(errors.UnavailableError, match="still in use"),
+        ):
+            impatient.check()
+        command = [*COMMAND, "remove", "cat", "--graph", str(own_folder)]
+        waiting = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert "Waiting for" in waiting.stderr.readline()
+        assert owner.entities().total == 5
+    waiting.communicate()
+    assert waiting.returncode == 0
+    assert run_json("entities", "--graph", own_folder)["total"] == 4
+
+
+def test_the_demo_runs(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "demo", tmp_path / "demo")
+    shown = subprocess.check_output([sys.executable, "-m", "demo"], cwd=tmp_path, text=True)
+    assert "galaxies" in shown.partition("stars in the night sky")[2].splitlines()[2]
