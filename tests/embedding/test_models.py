@@ -107,4 +107,4 @@ def test_a_missing_extra_is_named():
     result = python(
         "sys.modules['torch'] = None; EmbeddingService(Settings()).embed_queries(['a cat'])"
     )
-    assert "UnavailableError: Embedding needs the `models` extra" in result.stderr
+    assert "UnavailableError: Embedding needs AspectKG's extra `models`" in result.stderr
