@@ -11,7 +11,7 @@ from skimage import data
 
 from aspectkg.errors import TooLargeError
 from aspectkg.settings import Settings
-from aspectkg.vectors import IMAGES, ImageInfo
+from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.data import DATA
 from benchmarks.stock_clip import StockClip
@@ -116,9 +116,13 @@ def test_threads_share_one_cold_service(service):
 
 
 def test_nothing_loads_until_it_is_needed(service):
-    assert service.models() == {IMAGES: "ViT-B-32-quickgelu/openai"}
+    assert service.models() == {
+        IMAGES: "ViT-B-32-quickgelu/openai",
+        PASSAGES: "sentence-transformers/all-MiniLM-L6-v2",
+    }
     result = python(
         "s = EmbeddingService(Settings()); s.models(); s.embed_queries([]); s.embed_images([])\n"
+        "s.embed_passages([]); s.embed_words([])\n"
         "print(len(s.embed_images([b'junk', b'']).outcomes), 'torch' in sys.modules)"
     )
     assert result.stdout == "2 False\n"

@@ -1,11 +1,14 @@
 """Runs a tower over any number of inputs, in batches of bounded size."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from itertools import accumulate, chain
 from threading import BoundedSemaphore
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from aspectkg import pictures
 from aspectkg.errors import ErrorInfo, InvalidInputError, ModelError
@@ -13,10 +16,11 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 from aspectkg_embedding import hardware
 from aspectkg_embedding.framing import Pixels
-from aspectkg_embedding.towers import ImageTower, TextTower
+from aspectkg_embedding.towers import Chunk, ImageTower, SentenceTower, TextTower, pack, token_ids
 
 _IMAGE_BATCH = 6
-_TEXT_BATCH = 32
+_TEXT_BATCH = 64
+_BATCH_TOKENS = 640
 # A picture at the pixel limit takes hundreds of megabytes until it is framed.
 _MAX_DECODERS = 8
 # Decoding a picture at less than this many times the model's input moves its vector.
@@ -69,14 +73,45 @@ class ImageEncoder:
             return framing.fit(image, info), info
 
 
-@torch.inference_mode()
-def encode_texts(tower: TextTower, texts: Sequence[str]) -> Vectors:
+class SentenceEncoder:
+    """Bulk work is shared among the cores. A query joins no queue."""
+
+    def __init__(self, tower: SentenceTower[Any]) -> None:
+        self._tower = tower
+        self._streams, _ = hardware.streams()
+
+    def passages(self, texts: Sequence[str]) -> Vectors:
+        return encode_texts(self._tower, [_well_formed(text) for text in texts], self._streams)
+
+    @torch.inference_mode()
+    def words(self, words: Sequence[str]) -> Vectors:
+        pieces = [token_ids(self._tower.tokenizer, _well_formed(word)) for word in words]
+        table = self._tower.word_table
+        tokens = torch.tensor(list(chain(*pieces)), dtype=torch.long, device=table.device)
+        starts = tokens.new_tensor([0, *accumulate(map(len, pieces[:-1]))])
+        return _unit(embedding_bag(tokens, table, starts))
+
+
+def _well_formed(text: str) -> str:
+    """JSON and command lines can hold lone surrogates, which tokenizers refuse."""
+    return text.encode(errors="replace").decode()
+
+
+def encode_texts(
+    tower: TextTower[Chunk], texts: Sequence[str], streams: Executor | None = None
+) -> Vectors:
     chunks = [(row, chunk) for row, text in enumerate(texts) for chunk in tower.chunk(text)]
-    chunks.sort(key=lambda item: len(item[1]))  # Batches of like lengths need little padding.
+    chunks.sort(key=lambda item: -len(item[1]))  # Batches of like lengths need little padding.
+    batches = pack([len(chunk) for _, chunk in chunks], _BATCH_TOKENS, _TEXT_BATCH)
+
+    @torch.inference_mode()
+    def encode(batch: slice) -> Vectors:
+        return _unit(tower([chunk for _, chunk in chunks[batch]]))
+
+    results = streams.map(encode, batches) if streams and len(batches) > 1 else map(encode, batches)
     sums = np.zeros((len(texts), tower.dimensions), np.float32)
-    for start in range(0, len(chunks), _TEXT_BATCH):
-        rows, batch = zip(*chunks[start : start + _TEXT_BATCH], strict=True)
-        np.add.at(sums, list(rows), _unit(tower(batch)))
+    for batch, vectors in zip(batches, results, strict=True):
+        np.add.at(sums, [row for row, _ in chunks[batch]], vectors)
     return _unit(torch.from_numpy(sums))
 
 

@@ -17,7 +17,10 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
     int8: bool = False
-    """Whether an image tower that knows how may multiply in 8-bit integers."""
+    """Whether a tower that knows how may multiply in 8-bit integers."""
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32)
 
 
 def choose(settings: Settings) -> Hardware:

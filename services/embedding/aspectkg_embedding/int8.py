@@ -3,7 +3,7 @@
 A few of CLIP's channels are far larger than the rest, and rounding to their scale would erase
 the others. A rotation spreads them over many channels, and its inverse goes into the weights, so
 the function is the same and no calibration pictures are needed (the idea of QuaRot). No scale is
-shared between pictures, so a vector doesn't depend on what else is in the batch.
+shared between tokens, so a vector doesn't depend on what else is in the batch.
 """
 
 import torch
@@ -15,6 +15,8 @@ from aspectkg_embedding.transformer import QUICK_GELU, Block, Layer, Weights, ea
 _ZERO = 128
 # Rotated, a normed token is close to Gaussian, so a fixed range of 4 deviations holds it.
 _STEPS_PER_DEVIATION = 32
+# Mixed only within a group, an outlier stays larger, so it needs a wider range.
+_GROUP_STEPS_PER_DEVIATION = 24
 # The activation rules out folding a rotation into weights, so it is done in small, cheap groups.
 _GROUP = 16
 # Tokens in a batch: a hint by which oneDNN lays out the weights.
@@ -28,18 +30,18 @@ def quantise(weights: Weights) -> dict[str, Tensor]:
     result = {"rotation": rotation}
     for index, stored in enumerate(blocks):
         block = {name: weight.float() for name, weight in stored.items()}
+        weight, bias = _reading(block, "ln_1.", "attn.in_proj_")
         layers = {
-            "qkv": _reading(block, "ln_1.", "attn.in_proj_", rotation),
+            "qkv": (weight @ rotation, bias),
             "attention_out": _writing(block, "attn.out_proj.", rotation),
         }
-        weight, bias = _reading(block, "ln_2.", "mlp.c_fc.", rotation)
-        layers["expand"] = weight * QUICK_GELU, bias * QUICK_GELU
+        weight, bias = _reading(block, "ln_2.", "mlp.c_fc.")
+        layers["expand"] = weight @ rotation * QUICK_GELU, bias * QUICK_GELU
         weight, bias = _writing(block, "mlp.c_proj.", rotation)
         layers["contract"] = _mix_groups(weight, _hadamard()) / QUICK_GELU, bias
         for name, (weight, bias) in layers.items():
-            prefix = f"transformer.resblocks.{index}.{name}."
-            result[prefix + "weight"], result[prefix + "scale"] = _round(weight)
-            result[prefix + "bias"] = bias
+            for part, tensor in _round(weight, bias).items():
+                result[f"transformer.resblocks.{index}.{name}.{part}"] = tensor
     return result
 
 
@@ -52,23 +54,24 @@ def _rotation(width: int) -> Tensor:
     return rotation
 
 
-def _reading(block: Weights, norm: str, layer: str, rotation: Tensor) -> tuple[Tensor, Tensor]:
-    """A layer that reads the rotated state, with its norm's scale and bias folded in."""
+def _reading(block: Weights, norm: str, layer: str) -> tuple[Tensor, Tensor]:
+    """A layer that reads the normed state, with its norm's scale and bias folded in."""
     weight = block[layer + "weight"]
     bias = block[layer + "bias"] + weight @ block[norm + "bias"]
     weight = weight * block[norm + "weight"]
-    return (weight - weight.mean(1, keepdim=True)) @ rotation, bias
+    return weight - weight.mean(1, keepdim=True), bias
 
 
 def _writing(block: Weights, layer: str, rotation: Tensor) -> tuple[Tensor, Tensor]:
     return rotation.T @ block[layer + "weight"], block[layer + "bias"] @ rotation
 
 
-def _round(weight: Tensor) -> tuple[Tensor, Tensor]:
+def _round(weight: Tensor, bias: Tensor) -> Weights:
     # Without VNNI, two neighbouring products are summed in 16 bits, and must not overflow.
     pairs = weight[:, 0::2] + weight[:, 1::2]
     scale = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp(min=1e-12) / 127
-    return (weight / scale[:, None]).round().to(torch.int8), scale
+    levels = (weight / scale[:, None]).round().to(torch.int8)
+    return {"weight": levels, "scale": scale, "bias": bias}
 
 
 def _hadamard() -> Tensor:
@@ -84,13 +87,42 @@ def _mix_groups(x: Tensor, hadamard: Tensor) -> Tensor:
 
 def block(weights: Weights) -> Block:
     """One block of the result of `quantise`."""
-    contract, hadamard = _scaled_by_token(under(weights, "contract.")), _hadamard()
     return Block(
         _after_norm(under(weights, "qkv."), "none"),
         _scaled_by_token(under(weights, "attention_out.")),
         _after_norm(under(weights, "expand."), "swish"),
-        lambda x: contract(_mix_groups(x, hadamard)),
+        _mixed_and_scaled(under(weights, "contract.")),
     )
+
+
+def post_norm_block(weights: Weights, eps: float) -> Block:
+    """A GELU block of BERT, whose norms rescale the state itself, so that it can't stay rotated."""
+    hadamard = _hadamard()
+    steps = hadamard * _GROUP_STEPS_PER_DEVIATION
+
+    def after_norm(norm: str, name: str, activation: str) -> Layer:
+        weight, bias = _reading(weights, norm, name)
+        layer = _round(_mix_groups(weight, hadamard), bias)
+        multiply = _product(layer, 1 / _GROUP_STEPS_PER_DEVIATION, bias, activation)
+
+        def apply(x: Tensor) -> Tensor:
+            normed = functional.layer_norm(x, x.shape[-1:], eps=eps)
+            return multiply(_mix_groups(normed, steps).add_(_ZERO + 0.5).clamp_(0, 255))
+
+        return apply
+
+    contract = _mix_groups(weights["mlp.c_proj.weight"], hadamard)
+    return Block(
+        after_norm("ln_1.", "attn.in_proj_", "none"),
+        _scaled_by_token(_round(weights["attn.out_proj.weight"], weights["attn.out_proj.bias"])),
+        after_norm("ln_2.", "mlp.c_fc.", "gelu"),
+        _mixed_and_scaled(_round(contract, weights["mlp.c_proj.bias"])),
+    )
+
+
+def _mixed_and_scaled(layer: Weights) -> Layer:
+    multiply, hadamard = _scaled_by_token(layer), _hadamard()
+    return lambda x: multiply(_mix_groups(x, hadamard))
 
 
 def _after_norm(layer: Weights, activation: str) -> Layer:
@@ -127,7 +159,7 @@ def _product(layer: Weights, step: float, bias: Tensor | None, activation: str) 
             *(rounded, step, _ZERO),
             *(packed, scale, zeros, bias),
             *(1.0, 0, torch.float32),
-            *(activation, [], ""),
+            *(activation, [], "none" if activation == "gelu" else ""),  # GELU, not its tanh form.
         )
         return result
 

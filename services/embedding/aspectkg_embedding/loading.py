@@ -1,9 +1,12 @@
-"""Opens the model that the settings name, by the quickest route that fits it."""
+"""Opens the models that the settings name, each by the quickest route that fits it."""
+
+from typing import Any
 
 from aspectkg.settings import Settings
-from aspectkg_embedding import hardware, recipe
+from aspectkg_embedding import bert_files, hardware, recipe
+from aspectkg_embedding.bert import BertTower
 from aspectkg_embedding.plain import PlainModel
-from aspectkg_embedding.towers import Model
+from aspectkg_embedding.towers import Model, SentenceTower
 
 
 def open_model(settings: Settings) -> Model:
@@ -18,3 +21,16 @@ def open_model(settings: Settings) -> Model:
         recipe.save(settings.image_model, described)
         return PlainModel(described, chosen)
     return stock.StockModel(found, chosen)
+
+
+def open_sentence_tower(settings: Settings) -> SentenceTower[Any]:
+    chosen = hardware.choose(settings)
+    if plain := bert_files.read(settings.text_model):
+        return BertTower(plain, chosen)
+
+    from aspectkg_embedding import stock_sentences  # This imports transformers.
+
+    model = stock_sentences.load(settings.text_model)
+    if downloaded := bert_files.read(settings.text_model):
+        return BertTower(downloaded, chosen)
+    return stock_sentences.StockSentenceTower(model, chosen)

@@ -17,9 +17,10 @@ from aspectkg.errors import (
     UnavailableError,
 )
 from aspectkg.settings import Settings
-from aspectkg.vectors import IMAGES, ImageInfo, ImageVectors, Vectors
+from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, ImageVectors, Vectors
 
 if TYPE_CHECKING:
+    from aspectkg_embedding.batches import SentenceEncoder
     from aspectkg_embedding.towers import Model
 
 T = TypeVar("T")
@@ -28,8 +29,9 @@ T = TypeVar("T")
 class _OnDemand(Generic[T]):
     """Loads once, whichever threads ask. After a failure, the next call tries again."""
 
-    def __init__(self, model: str, load: Callable[[], T]) -> None:
-        self._model = model
+    def __init__(self, settings: Settings, setting: str, load: Callable[[], T]) -> None:
+        self._model = getattr(settings, setting)
+        self._variable = f"ASPECTKG_{setting.upper()}"
         self._load = load
         self._lock = Lock()
         self.loaded: T | None = None
@@ -47,7 +49,7 @@ class _OnDemand(Generic[T]):
             except Exception as error:
                 raise ModelError(
                     f"The model {self._model!r} can't be loaded; fetch its files again, or set"
-                    f" ASPECTKG_IMAGE_MODEL to another. {type(error).__name__}: {error!s:.500}"
+                    f" {self._variable} to another. {type(error).__name__}: {error!s:.500}"
                 ) from error
             return self.loaded
 
@@ -57,12 +59,13 @@ class EmbeddingService:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._model = _OnDemand(settings.image_model, self._open_model)
-        self._images = _OnDemand(settings.image_model, self._load_image_encoder)
-        self._texts = _OnDemand(settings.image_model, self._load_text_encoder)
+        self._model = _OnDemand(settings, "image_model", self._open_model)
+        self._images = _OnDemand(settings, "image_model", self._load_image_encoder)
+        self._texts = _OnDemand(settings, "image_model", self._load_text_encoder)
+        self._sentences = _OnDemand(settings, "text_model", self._load_sentence_encoder)
 
     def models(self) -> dict[str, str]:
-        return {IMAGES: self._settings.image_model}
+        return {IMAGES: self._settings.image_model, PASSAGES: self._settings.text_model}
 
     def embed_images(self, images: Sequence[bytes]) -> ImageVectors:
         broken = [] if self._images.loaded and images else self._leading_errors(images)
@@ -79,6 +82,12 @@ class EmbeddingService:
                 " (ASPECTKG_MAX_TEXT_CHARS)."
             )
         return self._texts.get()(texts) if texts else np.empty((0, 0), np.float32)
+
+    def embed_passages(self, texts: Sequence[str]) -> Vectors:
+        return self._sentences.get().passages(texts) if texts else np.empty((0, 0), np.float32)
+
+    def embed_words(self, words: Sequence[str]) -> Vectors:
+        return self._sentences.get().words(words) if words else np.empty((0, 0), np.float32)
 
     def _leading_errors(self, images: Sequence[bytes]) -> list[ImageInfo | ErrorInfo]:
         """Reads up to the first good picture, since broken ones are no reason to load a model."""
@@ -107,3 +116,9 @@ class EmbeddingService:
         from aspectkg_embedding.batches import encode_texts
 
         return partial(encode_texts, tower)
+
+    def _load_sentence_encoder(self) -> "SentenceEncoder":
+        from aspectkg_embedding.batches import SentenceEncoder
+        from aspectkg_embedding.loading import open_sentence_tower
+
+        return SentenceEncoder(open_sentence_tower(self._settings))

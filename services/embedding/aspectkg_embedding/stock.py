@@ -59,10 +59,6 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
         return open_clip.get_tokenizer(checkpoint.tokenizer)
 
 
-def _autocast(hardware: Hardware) -> torch.autocast:
-    return torch.autocast(hardware.device.type, hardware.dtype, hardware.dtype != torch.float32)
-
-
 class StockImageTower:
     def __init__(self, model: Any, dimensions: int, hardware: Hardware) -> None:
         self.framing = Framing.model_validate(open_clip.get_model_preprocess_cfg(model))
@@ -72,7 +68,7 @@ class StockImageTower:
 
     def __call__(self, pixels: Tensor) -> Tensor:
         batch = normalise(pixels.to(self._hardware.device), self.framing).permute(0, 3, 1, 2)
-        with _autocast(self._hardware):
+        with self._hardware.autocast():
             features: Tensor = self._model.encode_image(batch)
         return features
 
@@ -98,6 +94,6 @@ class StockTextTower:
         for row, chunk in zip(tokens, chunks, strict=True):
             framed = self._before + chunk + self._after
             row[: len(framed)] = torch.tensor(framed)
-        with _autocast(self._hardware):
+        with self._hardware.autocast():
             features: Tensor = self._model.encode_text(tokens.to(self._hardware.device))
         return features

@@ -1,11 +1,15 @@
-"""What the service needs of the two halves of a model."""
+"""What the service needs of a model's parts."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Sequence, Sized
+from typing import Protocol, TypeVar
 
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from aspectkg_embedding.framing import Framing
+
+Chunk = TypeVar("Chunk", bound=Sized)
+"""A piece of text, whose length is its number of tokens."""
 
 
 class ImageTower(Protocol):
@@ -16,26 +20,55 @@ class ImageTower(Protocol):
         """Features for a batch of framed 8-bit pictures, channels last."""
 
 
-class TextTower(Protocol):
+class TextTower(Protocol[Chunk]):
     dimensions: int
 
-    def chunk(self, text: str) -> list[list[int]]:
-        """The text's tokens, in as few pieces as fit the model."""
+    def chunk(self, text: str) -> list[Chunk]:
+        """The text, in as few pieces as fit the model."""
 
-    def __call__(self, chunks: Sequence[list[int]]) -> Tensor:
+    def __call__(self, chunks: Sequence[Chunk]) -> Tensor:
         """Features for each chunk."""
+
+
+class SentenceTower(TextTower[Chunk], Protocol):
+    tokenizer: Tokenizer
+    """Neither pads nor cuts."""
+    word_table: Tensor
 
 
 class Model(Protocol):
     def image_tower(self) -> ImageTower: ...
 
-    def text_tower(self) -> TextTower: ...
+    def text_tower(self) -> TextTower[list[int]]: ...
 
 
 def split_evenly(tokens: list[int], room: int) -> list[list[int]]:
     """Pieces of about one length, so that an average gives each token about the same weight."""
     count = max(1, -(-len(tokens) // room))
     return [tokens[len(tokens) * i // count : len(tokens) * (i + 1) // count] for i in range(count)]
+
+
+def pack(lengths: Sequence[int], room: int, most: int) -> list[slice]:
+    """Runs of at most `most` neighbours that fit `room` together. A longer item stands alone."""
+    runs, start, used = [], 0, 0
+    for index, length in enumerate(lengths):
+        if index > start and (used + length > room or index - start == most):
+            runs.append(slice(start, index))
+            start, used = index, 0
+        used += length
+    return [*runs, slice(start, len(lengths))]
+
+
+def token_ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    # Unlike `encode`, this lets other threads run; with one text, it joins no queue.
+    ids: list[int] = tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids
+    return ids
+
+
+def uncut(tokenizer: Tokenizer) -> Tokenizer:
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
 
 
 def normalise(pixels: Tensor, framing: Framing) -> Tensor:

@@ -1,4 +1,4 @@
-"""CLIP's transformer for inference alone, over layers that may be in any precision."""
+"""Transformer blocks for inference alone, over layers that may be in any precision."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Block:
 
 
 def run(blocks: Sequence[Block], x: Tensor, heads: int, pooled: Tensor, causal: bool) -> Tensor:
-    """The last state of token `pooled[i]` of each sequence `i`. Overwrites `x`."""
+    """The last state of token `pooled[i]` of each sequence `i`, as in CLIP. Overwrites `x`."""
     batch, length, _ = x.shape
     for block in blocks:
         q, k, v = block.qkv(x).view(batch, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
@@ -51,12 +51,12 @@ def each_block(weights: Weights) -> list[dict[str, Tensor]]:
     return [under(blocks, f"{index}.") for index in range(count)]
 
 
-def norm(weights: Weights, name: str, hardware: Hardware) -> Layer:
+def norm(weights: Weights, name: str, hardware: Hardware, eps: float = 1e-5) -> Layer:
     """Norms and the sums between them stay in fp32, where rounding would add up."""
     scale, bias = (
         weights[f"{name}.{part}"].to(hardware.device, torch.float32) for part in ("weight", "bias")
     )
-    return lambda x: functional.layer_norm(x, scale.shape, scale, bias)
+    return lambda x: functional.layer_norm(x, scale.shape, scale, bias, eps)
 
 
 def linear(weight: Tensor, bias: Tensor | None, hardware: Hardware) -> Layer:
@@ -65,12 +65,12 @@ def linear(weight: Tensor, bias: Tensor | None, hardware: Hardware) -> Layer:
     return lambda x: functional.linear(x.to(weight.dtype), weight, bias)
 
 
-def float_block(weights: Weights, quick_gelu: bool, hardware: Hardware) -> Block:
+def float_block(weights: Weights, quick_gelu: bool, hardware: Hardware, eps: float = 1e-5) -> Block:
     qkv, attention_out, expand, contract = (
         linear(weights[f"{name}weight"], weights[f"{name}bias"], hardware)
         for name in ("attn.in_proj_", "attn.out_proj.", "mlp.c_fc.", "mlp.c_proj.")
     )
-    first, second = norm(weights, "ln_1", hardware), norm(weights, "ln_2", hardware)
+    first, second = norm(weights, "ln_1", hardware, eps), norm(weights, "ln_2", hardware, eps)
     activate = _quick_gelu if quick_gelu else functional.gelu
     return Block(
         lambda x: qkv(first(x)), attention_out, lambda x: activate(expand(second(x))), contract
