@@ -1,24 +1,23 @@
 """Sentence embedding beside stock sentence-transformers: `python -m benchmarks.embed_text`."""
 
 import argparse
-import json
 import random
 import re
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from statistics import fmean
 
 import torch
 from sentence_transformers import SentenceTransformer
 
 from aspectkg.settings import Settings
+from aspectkg_crawler.wiki import parse_page
 from aspectkg_embedding.service import EmbeddingService
+from benchmarks.data import wikipedia
 from benchmarks.embed import best_seconds
+from benchmarks.parse import read
 
 QUERIES = 10
 COLD_STOCK = """from sentence_transformers import SentenceTransformer
@@ -27,22 +26,19 @@ COLD_OURS = """from aspectkg_embedding.service import EmbeddingService, Settings
 EmbeddingService(Settings(text_model={!r}, device="cpu")).embed_passages(["a river"])"""
 
 
-def read_texts(graph):
-    """A graph's distinct paragraphs, sentences and headings, in a seeded order."""
-    with closing(
-        sqlite3.connect(f"{(graph / 'graph.db').resolve().as_uri()}?mode=ro", uri=True)
-    ) as db:
-        sections = db.execute("SELECT path, text FROM sections").fetchall()
-    paragraphs = {line for _, text in sections for line in text.splitlines()}
+def read_texts(pages=30):
+    """Wikipedia's distinct paragraphs, sentences and headings, in a seeded order."""
+    paths = random.Random(0).sample(sorted(wikipedia("section-links").rglob("*.html")), pages)
+    sections = [section for html in read(paths) for section in parse_page(html).sections]
+    paragraphs = {line for section in sections for line in section.text.splitlines()}
     sentences = {sentence for text in paragraphs for sentence in re.split(r"(?<=\.) ", text)}
-    headings = {heading for path, _ in sections for heading in json.loads(path)}
+    headings = {heading for section in sections for heading in section.path}
     kinds = (paragraphs, sentences, headings)
     return [random.Random(0).sample(sorted(kind), len(kind)) for kind in kinds]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("graph", type=Path, help="a graph's folder, whose text is embedded")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--passages", type=int, default=100)
     options = parser.parse_args()
@@ -50,7 +46,7 @@ def main():
     model = SentenceTransformer(settings.text_model, device="cpu")
     stock = partial(model.encode, normalize_embeddings=True)
     ours = EmbeddingService(settings).embed_passages
-    paragraphs, sentences, headings = read_texts(options.graph)
+    paragraphs, sentences, headings = read_texts()
 
     def pick(texts, count, fewest, most):
         most = min(most, model.max_seq_length)

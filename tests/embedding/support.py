@@ -7,6 +7,14 @@ from PIL import Image
 from skimage import data
 
 TEXTS = ["a cat", "", "A  Rocket's launch, 1969 — café &amp; 東京 🚀!", "an astronaut " * 30]
+OFFLINE_AUDIT = (
+    "sys.addaudithook(lambda event, _: event in ('socket.getaddrinfo', 'socket.connect')"
+    " and print(event))\n"
+)
+
+
+def cosines(a, b):
+    return (a * b).sum(axis=-1)
 
 
 def saved(image, format="PNG"):

@@ -15,7 +15,7 @@ from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.data import DATA
 from benchmarks.stock_clip import StockClip
-from tests.embedding.support import TEXTS, photographs, python, saved
+from tests.embedding.support import OFFLINE_AUDIT, TEXTS, cosines, photographs, python, saved
 from tests.support import needs_data
 
 PHOTOGRAPHS = photographs()
@@ -34,10 +34,6 @@ def exact():
 @pytest.fixture(scope="module")
 def stock():
     return StockClip()
-
-
-def cosines(a, b):
-    return (a * b).sum(axis=1)
 
 
 def test_texts_find_their_pictures(service):
@@ -130,9 +126,7 @@ def test_nothing_loads_until_it_is_needed(service):
 
 def test_a_cached_model_loads_quietly_without_the_network(service, tmp_path):
     service.embed_queries(["downloads the weights"])
-    code = (
-        "sys.addaudithook(lambda event, _: event in ('socket.getaddrinfo', 'socket.connect')"
-        " and print(event))\n"
+    code = OFFLINE_AUDIT + (
         "EmbeddingService(Settings()).embed_queries(['a cat']); print('open_clip' in sys.modules)"
     )
     first, second = (python(code, HF_ASSETS_CACHE=str(tmp_path)) for _ in range(2))

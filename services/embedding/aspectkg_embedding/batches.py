@@ -1,7 +1,6 @@
 """Runs a tower over any number of inputs, in batches of bounded size."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 from threading import BoundedSemaphore
 from typing import Any
@@ -21,10 +20,15 @@ from aspectkg_embedding.towers import Chunk, ImageTower, SentenceTower, TextTowe
 _IMAGE_BATCH = 6
 _TEXT_BATCH = 64
 _BATCH_TOKENS = 640
+_QUERY_BATCHES = 2
 # A picture at the pixel limit takes hundreds of megabytes until it is framed.
 _MAX_DECODERS = 8
 # Decoding a picture at less than this many times the model's input moves its vector.
 _OVERSAMPLING = 4
+
+
+_Encode = Callable[[slice], Vectors]
+_Schedule = Callable[[_Encode, list[slice]], Iterable[Vectors]]
 
 
 class ImageEncoder:
@@ -42,7 +46,8 @@ class ImageEncoder:
         rounds = -(-len(images) // (_IMAGE_BATCH * self._cores))
         size = -(-len(images) // (rounds * self._cores))
         batches = [images[start : start + size] for start in range(0, len(images), size)]
-        parts = list(self._streams.map(self._encode, batches))
+        with hardware.working():
+            parts = list(self._streams.map(self._encode, batches))
         return ImageVectors(
             [outcome for part in parts for outcome in part.outcomes],
             np.concatenate([part.vectors for part in parts]),
@@ -74,14 +79,22 @@ class ImageEncoder:
 
 
 class SentenceEncoder:
-    """Bulk work is shared among the cores. A query joins no queue."""
+    """Bulk work is shared among the cores. A query never queues behind it."""
 
     def __init__(self, tower: SentenceTower[Any]) -> None:
         self._tower = tower
-        self._streams, _ = hardware.streams()
+        self._bulk, _ = hardware.streams()
+        self._queries, _ = hardware.streams()
 
     def passages(self, texts: Sequence[str]) -> Vectors:
-        return encode_texts(self._tower, [_well_formed(text) for text in texts], self._streams)
+        return encode_texts(self._tower, [_well_formed(text) for text in texts], self._schedule)
+
+    def _schedule(self, encode: _Encode, batches: list[slice]) -> list[Vectors]:
+        with hardware.working() as alone:
+            if len(batches) > _QUERY_BATCHES:
+                return list(self._bulk.map(encode, batches))
+            # Spread over cores that are busy, each step would wait for the slowest of them.
+            return list((map if alone else self._queries.map)(encode, batches))
 
     @torch.inference_mode()
     def words(self, words: Sequence[str]) -> Vectors:
@@ -98,7 +111,7 @@ def _well_formed(text: str) -> str:
 
 
 def encode_texts(
-    tower: TextTower[Chunk], texts: Sequence[str], streams: Executor | None = None
+    tower: TextTower[Chunk], texts: Sequence[str], schedule: _Schedule = map
 ) -> Vectors:
     chunks = [(row, chunk) for row, text in enumerate(texts) for chunk in tower.chunk(text)]
     chunks.sort(key=lambda item: -len(item[1]))  # Batches of like lengths need little padding.
@@ -108,9 +121,8 @@ def encode_texts(
     def encode(batch: slice) -> Vectors:
         return _unit(tower([chunk for _, chunk in chunks[batch]]))
 
-    results = streams.map(encode, batches) if streams and len(batches) > 1 else map(encode, batches)
     sums = np.zeros((len(texts), tower.dimensions), np.float32)
-    for batch, vectors in zip(batches, results, strict=True):
+    for batch, vectors in zip(batches, schedule(encode, batches), strict=True):
         np.add.at(sums, [row for row, _ in chunks[batch]], vectors)
     return _unit(torch.from_numpy(sums))
 

@@ -65,11 +65,11 @@ class BertTower:
         sizes, masks = [sum(group) for group in groups], [_mask(group, x) for group in groups]
         norms = iter(self._norms)
         for block in self._blocks:  # `x` is the state before its norm, as a block expects it.
-            parts = block.qkv(x).split(sizes)
+            parts = block.qkv(x).split_with_sizes(sizes)
             mixed = torch.cat([self._attend(*pair) for pair in zip(parts, masks, strict=True)])
             x = next(norms)(x).add_(block.attention_out(mixed))
             x = next(norms)(x).add_(block.contract(block.expand(x)))
-        texts = next(norms)(x).split(lengths)
+        texts = next(norms)(x).split_with_sizes(lengths)
         return torch.stack([text[0] if self._files.first_token else text.mean(0) for text in texts])
 
     def _attend(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
@@ -89,7 +89,8 @@ def _mask(lengths: Sequence[int], like: Tensor) -> Tensor | None:
 
 def _block(weights: Weights, layer: str, first_norm: str, second_norm: str) -> Weights:
     """One layer and the norm before it, under the names that CLIP gives them."""
-    own, block = under(weights, layer), {}
+    own = under(weights, layer)
+    block: dict[str, Tensor] = {}
     for part in ("weight", "bias"):
         qkv = [own[f"attention.self.{role}.{part}"] for role in ("query", "key", "value")]
         block |= {

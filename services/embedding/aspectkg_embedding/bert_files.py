@@ -45,7 +45,7 @@ class BertFiles:
 
 
 def read(name: str) -> BertFiles | None:
-    folder = _folder(name)
+    folder = local_folder(name)
     needed = ("model.safetensors", "tokenizer.json", "sentence_bert_config.json")
     if folder is None or not all((folder / file).is_file() for file in needed):
         return None
@@ -80,7 +80,8 @@ def read(name: str) -> BertFiles | None:
     )
 
 
-def _folder(name: str) -> Path | None:
+def local_folder(name: str) -> Path | None:
+    """The folder that is named, or the named repository's in the Hugging Face cache."""
     if name and Path(name).is_dir():
         return Path(name)
     repository = name if "/" in name else f"sentence-transformers/{name}"

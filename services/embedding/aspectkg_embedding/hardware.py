@@ -1,6 +1,8 @@
 """Chooses where a model runs, and in which numbers."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Thread
 
@@ -10,6 +12,7 @@ from aspectkg.errors import ModelError
 from aspectkg.settings import Settings
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_working: set[object] = set()
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,16 @@ def choose(settings: Settings) -> Hardware:
     dtype = torch.bfloat16 if cpu.get("avx512_bf16") or cpu.get("amx_bf16") else torch.float32
     int8 = bool(cpu.get("avx2")) and hasattr(torch.ops.onednn, "qlinear_pointwise")
     return Hardware(device, dtype, int8)
+
+
+@contextmanager
+def working() -> Iterator[bool]:
+    """Marks a model as running, and tells whether it is the only one in this process."""
+    _working.add(mark := object())
+    try:
+        yield len(_working) == 1
+    finally:
+        _working.remove(mark)
 
 
 def streams() -> tuple[ThreadPoolExecutor, int]:

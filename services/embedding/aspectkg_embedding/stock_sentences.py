@@ -1,9 +1,7 @@
 """Any sentence-transformers model, run by that library."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,22 +13,22 @@ from torch import Tensor
 from transformers.utils import logging
 
 from aspectkg.errors import ModelError
+from aspectkg_embedding.bert_files import local_folder
 from aspectkg_embedding.hardware import Hardware
 from aspectkg_embedding.towers import split_evenly, uncut
 
 
 def load(name: str) -> SentenceTransformer:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    open_model = partial(
-        SentenceTransformer, name, device="cpu", cache_folder=constants.HF_HUB_CACHE
-    )
-    if Path(name).is_dir():
-        return open_model(local_files_only=True)
-    # The library asks the hub for newer files even when it has them all.
-    with suppress(OSError, ValueError, TypeError):
-        return open_model(local_files_only=True)
+    # Given a repository's name, the library makes requests even when it has every file.
+    if folder := local_folder(name):
+        try:
+            return SentenceTransformer(str(folder), device="cpu", local_files_only=True)
+        except (OSError, ValueError, TypeError):
+            if Path(name).is_dir():  # Otherwise, a download may have been interrupted.
+                raise
     try:
-        return open_model()
+        return SentenceTransformer(name, device="cpu", cache_folder=constants.HF_HUB_CACHE)
     except OSError as error:
         raise ModelError(
             f"The model {name!r} is not a folder, is not in the Hugging Face cache and can't be"
