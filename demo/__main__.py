@@ -4,7 +4,6 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from demo.sample import write_sample
 
@@ -20,8 +19,7 @@ def show(comment: str, *arguments: str) -> None:
 
 print("This is a sample: five short articles written for the demo, with openly licensed")
 print("photographs from scikit-image. The first run downloads the model.")
-with TemporaryDirectory() as folder:
-    show("Build the graph.", "build", str(write_sample(Path(folder))))
+show("Build the graph.", "build", str(write_sample(Path(GRAPH, "sample"))))
 show("An entity has aspects.", "aspects", "photography")
 show("An aspect has its own pictures, and those beneath it.", "images", "photography", "Medicine")
 show("Search sees only pixels.", "search", "stars in the night sky", "--limit", "3")

@@ -46,6 +46,8 @@ class Section(BaseModel):
     text: str = ""
     """Its own text, without subsections: a line for each paragraph, list item or table row."""
     links: list[TextLink] = []
+    main_articles: list[str] = []
+    """Titles of the articles that this section sums up."""
     images: list[Placement] = []
 
 
@@ -57,7 +59,7 @@ class Article(BaseModel):
     entity_id: str = ""
     """The Wikidata id, or the id that a record gives. Without one, site and title identify it."""
     part: str = ""
-    """Names a picture list, so that two lists about one entity don't replace each other."""
+    """Names a user's file or tree, so that two about one entity don't replace each other."""
     url: str = ""
     revision: int | None = None
     modified: datetime | None = None

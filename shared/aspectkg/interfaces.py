@@ -44,6 +44,12 @@ class Embedder(Protocol):
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         """Embeds texts into the images' space. A long one is chunked and averaged, never cut."""
 
+    def embed_passages(self, texts: Sequence[str]) -> Vectors:
+        """Embeds texts with the sentence encoder. A long one is chunked and averaged, never cut."""
+
+    def embed_words(self, words: Sequence[str]) -> Vectors:
+        """Each word's mean row in the sentence encoder's input table, at unit length."""
+
 
 class VectorStore(Protocol):
     """Vectors by hexadecimal id. Every write is on disk when it returns."""

@@ -15,6 +15,8 @@ class Settings(BaseSettings):
 
     image_model: str = "ViT-B-32-quickgelu/openai"
     """An open_clip `architecture/weights` pair, `hf-hub:REPO` or `local-dir:FOLDER`."""
+    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The sentence-transformers model that links text to aspects: a repository or a folder."""
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
 

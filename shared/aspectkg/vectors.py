@@ -13,6 +13,7 @@ Vectors = NDArray[np.float32]
 """Rows of unit length."""
 
 IMAGES = "images"
+PASSAGES = "passages"
 
 
 class Space(BaseModel):

@@ -378,3 +378,12 @@ def test_any_jumble_gives_a_sound_article_or_a_clear_error(pieces, cut):
 def test_a_disambiguation_page_says_so_in_its_type():
     article = parse_page(page('<p>A may be:</p><div id="disambigbox"></div>'))
     assert article.types == ["disambiguation page"]
+
+
+def test_a_section_names_its_main_article():
+    notes = "".join(
+        f'<div class="hatnote">{kind}: <a href="/wiki/{title}">{title}</a></div>'
+        for kind, title in [("Main article", "Water_wheel"), ("See also", "Turbine")]
+    )
+    article = parse_page(page(f"<p>A mill.</p><h2>Wheel</h2>{notes}<p>It turns.</p>"))
+    assert article.sections[1].main_articles == ["Water wheel"]

@@ -47,7 +47,7 @@ def test_a_full_record(tmp_path):
     }
     result = crawl_lines(tmp_path, record)
     (article,) = result.articles
-    assert (article.site, article.language, article.part) == (RECORDS_SITE, "de", "")
+    assert (article.site, article.language) == (RECORDS_SITE, "de")
     assert (article.entity_id, article.aliases, article.types) == ("17", ["Mühle"], ["building"])
     assert [section.text for section in article.sections] == ["First.\nSecond.", "Again.", ""]
     assert result.pictures() == {(): [b"a"], ("In/Out",): [], ("In/Out", "Wheel"): [b"b"]}

@@ -145,6 +145,36 @@ def test_two_picture_lists_add_to_one_aspect(graph, tmp_path):
     assert [(a.path, a.image_count) for a in graph.aspects("mill").aspects] == [(["Wheel"], 2)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_records_without_ids_join_the_entity_of_their_name(graph, tmp_path, order):
+    aspect = {"name": "Wheel", "images": ["2.png"]}
+    sources = [
+        write_page(tmp_path / "p/a.html", "Mill", {"Wheel": [1]}, item="Q7"),
+        write_records(tmp_path / "r/a.jsonl", {"name": "mill", "aspects": [aspect]}, seeds=[2]),
+        write_records(tmp_path / "r/b.jsonl", {"name": "Mill", "aspects": [{"name": "Roof"}]}),
+    ]
+    graph.build(sources[::order])
+    assert graph.build(sources).counts.unchanged == 3
+    assert graph.build(sources[1].rename(tmp_path / "r/moved.jsonl")).counts.unchanged == 1
+    assert searchable(graph) == {"Q7": sorted([image_id(1), image_id(2)])}
+    assert sorted(paths(graph, "Mill")) == ["Roof", "Wheel"]
+    assert len(graph.entity("Mill").articles) == 3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_ids_keep_records_apart(graph, tmp_path, order):
+    records = [
+        {"name": "Mercury", "text": "A god."},
+        {"name": "Mercury", "id": 1, "text": "A metal."},
+    ]
+    first = write_records(tmp_path / "a.jsonl", *records[::order])
+    second = write_records(tmp_path / "b.jsonl", {"name": "Oak", "id": 1, "text": "A tree."})
+    for _ in range(2):
+        (problem,) = graph.build([first, second]).problems
+        assert "belongs to 'Mercury'" in problem.message
+        assert [graph.entity(e.id).text for e in graph.iter_entities()] == ["A metal.", "A god."]
+
+
 def test_filters_must_hold_for_one_link(graph, tmp_path):
     def record(name, licence):
         return {"name": name, "images": [{"path": "1.png", "licence": licence}]}

@@ -1,14 +1,12 @@
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import aspectkg
-from aspectkg import errors
-from aspectkg.settings import Settings
 from tests.graph.support import image_id, picture, write_page, write_records
 from tests.support import COMMAND, run, run_json, serving
 
@@ -94,11 +92,10 @@ def test_a_second_process_reads_at_once_and_waits_to_write(own_folder):
     with aspectkg.open_graph(own_folder) as owner:
         owner.check()
         assert run_json("entities", "--graph", own_folder)["total"] == 5
-        with (
-            aspectkg.open_graph(own_folder, settings=Settings(lock_timeout=0)) as impatient,
-            pytest.raises(errors.UnavailableError, match="still in use"),
-        ):
-            impatient.check()
+        impatient = run("check", "--graph", own_folder, status=1, ASPECTKG_LOCK_TIMEOUT="0")
+        assert f"process {os.getpid()}" in impatient.stderr
+        with aspectkg.open_graph(own_folder) as again:
+            assert again.check().ok
         command = [*COMMAND, "remove", "cat", "--graph", str(own_folder)]
         waiting = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert "Waiting for" in waiting.stderr.readline()

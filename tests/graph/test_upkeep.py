@@ -75,13 +75,18 @@ def test_check_finds_damage_and_repairs_it(folder, page, reason):
             assert stored_files(folder) == set(map(image_id, (1, 2, 3)))
 
 
-def test_lost_vectors_are_an_error_and_not_an_empty_answer(folder):
+def test_lost_vectors_are_an_error_and_not_an_empty_answer(folder, page):
     shutil.rmtree(folder / "vectors")
     with (
         aspectkg.open_graph(folder) as graph,
         pytest.raises(errors.UnavailableError, match="check"),
     ):
         graph.search("a wheel")
+    with (
+        aspectkg.open_graph(folder) as graph,
+        pytest.raises(errors.UnavailableError, match="check"),
+    ):
+        graph.build(page)
 
 
 def test_another_model_is_refused_by_name_until_the_graph_changes_over(

@@ -31,6 +31,8 @@ def _embedder(
         with connect(graph or Path(), url) as opened:
             yield opened.embed
     else:
+        if graph:
+            say(f"There is no graph at {graph}, so the model is {settings.image_model}.")
         with needs_graph_extra():
             from aspectkg_embedding.service import EmbeddingService
 

@@ -3,12 +3,14 @@
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 import aspectkg
 from aspectkg.domain import Verdict
+from aspectkg.errors import InvalidInputError
 from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE, OnProgress
 from aspectkg.jobs import Job, JobItem
 from aspectkg.settings import load_settings
@@ -40,6 +42,8 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Add articles and their images. Running it again finishes or updates the work."""
+    if not url and graph.resolve() in (Path(source).resolve() for source in sources):
+        raise InvalidInputError(f"{graph} is a source. Give the graph a folder of its own.")
     with connect(graph, url, create=True) as opened:
         _follow(
             "Building", lambda on: opened.build(sources, offline=offline, on_progress=on), as_json
@@ -152,6 +156,8 @@ def serve(
         if as_json:
             print_json({"url": url})
 
+    if not (graph / wiring.DATABASE_FILE).exists():
+        say(f"There is no graph at {graph}, so an empty one is made.")
     # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     wiring.serve(graph, port, announce)

@@ -77,8 +77,16 @@ class Ownership:
                 self._lock.acquire(timeout=0.25)
             except Timeout:
                 owner = self._read()
+            except OSError as error:
+                raise UnavailableError(
+                    f"This needs to write in the graph's folder: {error.strerror}."
+                ) from None
             else:
                 return
+            if owner and owner.pid == os.getpid():
+                raise UnavailableError(
+                    "This program already has the graph open with other settings. Close that first."
+                )
             holder = owner or "another process"
             if owner and owner.url:
                 raise UnavailableError(

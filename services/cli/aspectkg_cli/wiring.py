@@ -3,10 +3,11 @@
 import os
 import secrets
 import socket
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
 from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
 from aspectkg.graph import Graph
@@ -14,9 +15,6 @@ from aspectkg.interfaces import Services, require_model
 from aspectkg.settings import Settings, load_settings
 from aspectkg.vectors import IMAGES
 from aspectkg_cli.ownership import Ownership
-
-if TYPE_CHECKING:
-    pass
 
 DATABASE_FILE = "graph.db"
 
@@ -51,13 +49,13 @@ def open_folder(
     settings = settings or load_settings()
     server = Ownership(folder).server()
     if server is None:
-        return Embedded(folder, settings).application
+        return Embedded.shared(folder, settings).application
 
     from aspectkg.client import Client
 
     if "image_model" in settings.model_fields_set:
         # The server would otherwise answer with its own model, not the one asked for.
-        embedded = Embedded(folder, settings)
+        embedded = Embedded.shared(folder, settings)
         with embedded.application:
             require_model(embedded.services.metadata.spaces().get(IMAGES), settings.image_model)
     return Client(server.url, server.token)
@@ -65,6 +63,9 @@ def open_folder(
 
 class Embedded:
     """Takes the graph's lock only when it first needs more than SQL and files."""
+
+    _open: ClassVar[dict[tuple[Path, str], "Embedded"]] = {}
+    _opening = threading.Lock()
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         with needs_graph_extra():
@@ -94,13 +95,29 @@ class Embedded:
             jobs=SqlJobStore(database),
             blobs=blobs,
         )
-        closing = ExitStack()
-        for close in (self.ownership.release, database.close, vectors.close):
-            closing.callback(close)
         pipeline = LocalPipeline(self.services, self.claim)
-        self.application: Application = Application(
-            self.services, pipeline, settings, closing.close
-        )
+        self.application = Application(self.services, pipeline, settings, self._close)
+        self._closing = ExitStack()
+        for close in (self.ownership.release, database.close, vectors.close, pipeline.close):
+            self._closing.callback(close)
+        self._users = 0
+
+    @classmethod
+    def shared(cls, folder: Path, settings: Settings) -> "Embedded":
+        """Opening a graph again, as a notebook's cell does, must not wait for the first opening."""
+        with cls._opening:
+            key = (folder.resolve(), settings.model_dump_json(exclude_unset=True))
+            if key not in cls._open:
+                cls._open[key] = opened = cls(folder, settings)
+                opened._closing.callback(cls._open.pop, key)
+            cls._open[key]._users += 1
+            return cls._open[key]
+
+    def _close(self) -> None:
+        with self._opening:
+            self._users -= 1
+            if not self._users:
+                self._closing.close()
 
     def claim(self) -> None:
         self.ownership.claim(self.settings.lock_timeout, self.services.jobs.interrupt_active)
@@ -110,7 +127,7 @@ def serve(target: Path, port: int, on_ready: Callable[[str], None]) -> None:
     folder = _prepare(target, create=True)
     if running := Ownership(folder).server():
         raise UnavailableError(f"{running} already serves this graph at {running.url}.")
-    embedded = Embedded(folder, load_settings())
+    embedded = Embedded.shared(folder, load_settings())
     with needs_graph_extra():
         from aspectkg_gateway.http import server
 

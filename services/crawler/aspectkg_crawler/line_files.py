@@ -12,6 +12,7 @@ from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.dumps import dump_article, is_dump_line
 from aspectkg_crawler.images import ImageCollector, ReadPicture
 from aspectkg_crawler.json_lines import read_lines
+from aspectkg_crawler.outline import part_name
 from aspectkg_crawler.problems import LeftOutError, left_out
 from aspectkg_crawler.records import is_record, record_article
 
@@ -46,7 +47,7 @@ def read_line_file(
             if is_dump_line(value):
                 article, read = dump_article(value), reach.read_src
             else:
-                article, read = record_article(value), reach.read_path
+                article, read = record_article(value, part_name(path)), reach.read_path
                 name = "" if article.entity_id else fold(article.title)
                 key = (article.entity_id, name, article.language)
                 if first_places.setdefault(key, line.place) != line.place:

@@ -95,7 +95,7 @@ def is_record(line: dict[str, Any]) -> bool:
     return "name" in keys and bool(keys & {"text", "images", "image", "aspects", "aliases"})
 
 
-def record_article(line: dict[str, Any]) -> Article:
+def record_article(line: dict[str, Any], part: str) -> Article:
     try:
         entity = _Entity.model_validate(line)
     except ValidationError as error:
@@ -111,6 +111,7 @@ def record_article(line: dict[str, Any]) -> Article:
         language=tidy(entity.language).lower() or DEFAULT_LANGUAGE,
         title=tidy(entity.name),
         entity_id=tidy(entity.id),
+        part=part,
         aliases=distinct([entity.name, *entity.aliases])[1:],
         types=distinct(entity.types),
         sections=list(outline.sections()),

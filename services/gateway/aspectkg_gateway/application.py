@@ -246,7 +246,6 @@ class Application(Graph):
         self.search("a picture")
 
     def close(self) -> None:
-        self._pipeline.close()
         self._close()
 
     def _entity(self, name: str) -> Entity:

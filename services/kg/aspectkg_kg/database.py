@@ -1,5 +1,6 @@
 """Connections, transactions and the format version."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -47,8 +48,12 @@ class Database:
 
     @classmethod
     def sqlite(cls, file: Path) -> "Database":
+        url = URL.create("sqlite", database=str(file))
+        # A log can't be made in a read-only folder. If one is there, another user is writing.
+        if not os.access(file.parent, os.W_OK) and not Path(f"{file}-wal").exists():
+            url = url.set(database=file.as_uri(), query={"uri": "true", "immutable": "1"})
         engine = create_engine(
-            URL.create("sqlite", database=str(file)),
+            url,
             connect_args={"timeout": 120},
             max_overflow=-1,
             json_serializer=lambda value: orjson.dumps(value).decode(),

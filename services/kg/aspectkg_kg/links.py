@@ -101,13 +101,16 @@ def decide(connection: Connection, decision: Decision) -> None:
     sources = [row for query in _OF_IMAGES for row in connection.execute(query, key)]
     if not sources:
         raise NotFoundError(f"No image has the id {decision.image_id!r}.")
+    ruled = aspect_id(decision.entity_id, decision.path)
+    if not decision.verdict and all(r.origin != "person" or r.aspect_id != ruled for r in sources):
+        raise NotFoundError("There is no decision on this image for that entity and aspect.")
     row = None
     if decision.verdict:
         source = min(sources, key=lambda row: row.entity_id != decision.entity_id)
         row = {
             **Credit.model_validate(source._mapping).model_dump(),
             **decision.model_dump(),
-            "aspect_id": aspect_id(decision.entity_id, decision.path),
+            "aspect_id": ruled,
             "decided_at": datetime.now(UTC),
         }
     replace_decision(connection, decision.entity_id, decision.path, decision.image_id, row)

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Dialect,
     Float,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -88,6 +89,7 @@ articles = Table(
     _required("part"),
     _required("title"),
     _required("page_id", index=True),
+    _required("stated_id"),
     _required("url"),
     Column("revision", BigInteger),
     Column("modified", UtcTime),
@@ -107,6 +109,7 @@ sections = Table(
     _required("aspect_id"),
     _required("path", JSON),
     _required("anchors", JSON),
+    _required("main_articles", JSON),
     _required("text"),
     _required("links", JSON),
 )
@@ -170,17 +173,19 @@ jobs = Table(
     Column("finished_at", UtcTime),
     _required("counts", JSON),
     Column("error", JSON(none_as_null=True)),
+    Column("report", JSON(none_as_null=True)),
 )
 
 job_items = Table(
     "job_items",
     metadata,
     _required("id", Integer, primary_key=True),
-    _owner("job_id", "jobs.id", index=True),
+    _owner("job_id", "jobs.id"),
     _required("kind"),
     _required("item"),
     _required("status"),
     _required("reason"),
     _required("message"),
-    Column("article_id", Integer, index=True),
+    Column("article_id", Integer),
+    Index(None, "job_id", "article_id"),
 )

@@ -78,7 +78,6 @@ class LocalPipeline:
             with closing(_read_ahead(steps.harvest(self._services, request))) as harvested:
                 for batch in harvested:
                     steps.store(work, batch)
-                    self.retag()
         self._tidy()
 
     def _tidy(self) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from aspectkg.articles import Article, Harvest, Problem
 from aspectkg.batching import IMAGES_PER_CALL, batches, image_batches
-from aspectkg.errors import AspectKGError, ErrorInfo, NotFoundError
+from aspectkg.errors import AspectKGError, ErrorInfo, NotFoundError, UnavailableError
 from aspectkg.filters import image_tags
 from aspectkg.interfaces import Services
 from aspectkg.jobs import JobCounts, JobItem, JobRequest
@@ -54,6 +54,9 @@ def store(work: Work, batch: Sequence[Harvest]) -> None:
     metadata = work.services.metadata
     articles = [item.article for item in batch if item.article]
     space = work.services.space(IMAGES)
+    # New vectors would hide that the old ones are gone.
+    if space.collection not in work.services.vectors.collections() and metadata.image_ids():
+        raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
     failures = embed(work, space, metadata.images_to_embed(work.job_id, articles))
     problems = [problem for item in batch for problem in item.problems]
     problems += _image_problems(articles, failures)

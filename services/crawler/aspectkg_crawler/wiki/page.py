@@ -1,5 +1,7 @@
 """From a page's HTML to an article."""
 
+import re
+
 from aspectkg.articles import DISAMBIGUATION, Article, Section, TextLink
 from aspectkg.names import fold
 from aspectkg_crawler.wiki.aliases import bold_names, stated_redirects
@@ -16,6 +18,11 @@ from aspectkg_crawler.wiki.refusals import (
 from aspectkg_crawler.wiki.text import assemble
 from aspectkg_crawler.wiki.titles import link_target
 from aspectkg_crawler.wiki.walk import Draft, read_drafts
+
+_MAIN_ARTICLE = re.compile(
+    r"\W*(Main article|Hauptartikel|Articles? détaillé|Art[ií]\w+ principa|Ver artigos? principa"
+    r"|Основн\w+ стат|主条目|主條目)"
+)
 
 
 def parse_page(
@@ -64,8 +71,23 @@ def _section(path: list[str], draft: Draft, site: str) -> Section:
         if start < end and (found := link_target(href, tooltip, site)):
             links.append(TextLink(target=found[0], fragment=found[1], start=start, end=end))
     return Section(
-        path=path, anchors=draft.anchors, text=text, links=links, images=draft.placements
+        path=path,
+        anchors=draft.anchors,
+        text=text,
+        links=links,
+        main_articles=_main_articles(draft, site),
+        images=draft.placements,
     )
+
+
+def _main_articles(draft: Draft, site: str) -> list[str]:
+    targets = (
+        link_target(link.attributes.get("href") or "", link.attributes.get("title") or "", site)
+        for hatnote in draft.hatnotes
+        if _MAIN_ARTICLE.match(hatnote.text())
+        for link in hatnote.css("a")
+    )
+    return [target[0] for target in targets if target and not target[1]]
 
 
 def _other_names(names: list[str], title: str) -> list[str]:

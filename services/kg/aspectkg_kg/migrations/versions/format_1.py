@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("counts", sa.JSON(), nullable=False),
         sa.Column("error", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
     )
     op.create_index("ix_jobs_created_at", "jobs", ["created_at"])
@@ -63,6 +64,7 @@ def upgrade() -> None:
         sa.Column("part", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("page_id", sa.Text(), nullable=False),
+        sa.Column("stated_id", sa.Text(), nullable=False),
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=True),
         sa.Column("modified", sa.DateTime(), nullable=True),
@@ -110,8 +112,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_job_items"),
     )
-    op.create_index("ix_job_items_article_id", "job_items", ["article_id"])
-    op.create_index("ix_job_items_job_id", "job_items", ["job_id"])
+    op.create_index("ix_job_items_job_id", "job_items", ["job_id", "article_id"])
     op.create_table(
         "names",
         sa.Column("entity_id", sa.Text(), nullable=False),
@@ -155,6 +156,7 @@ def upgrade() -> None:
         sa.Column("aspect_id", sa.Text(), nullable=False),
         sa.Column("path", sa.JSON(), nullable=False),
         sa.Column("anchors", sa.JSON(), nullable=False),
+        sa.Column("main_articles", sa.JSON(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("links", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(

@@ -1,0 +1,138 @@
+"""Which entity an article belongs to, and which of two versions is the later."""
+
+import re
+
+from sqlalchemy import Connection, select
+
+from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE, Article
+from aspectkg.jobs import JobItem
+from aspectkg.names import aspect_id, fold
+from aspectkg_kg import entities, images, schema
+from aspectkg_kg.database import AnyRow
+from aspectkg_kg.schema import articles, decisions, links, names, sections
+
+_WIKIDATA_ID = re.compile(r"Q\d+")
+
+
+def _records_id(title: str) -> str:
+    return f"{RECORDS_SITE}:{fold(title).replace(' ', '_')}"
+
+
+def page_id(article: Article) -> str:
+    """The id of an entity that has no other. A wiki's titles differ by case; a user's don't."""
+    if article.site == RECORDS_SITE:
+        return _records_id(article.title)
+    return f"{article.site}:{article.title.replace(' ', '_')}"
+
+
+def _articles_of(connection: Connection, entity_id: str) -> list[AnyRow]:
+    return list(connection.execute(select(articles).where(articles.c.entity_id == entity_id)))
+
+
+def entity_of(connection: Connection, article: Article) -> str:
+    if article.entity_id:
+        return article.entity_id
+    same_page = select(articles.c.entity_id).where(articles.c.page_id == page_id(article))
+    if article.site != RECORDS_SITE:
+        holders = set(connection.scalars(same_page))
+    else:
+        own = same_page.where(articles.c.part == article.part, articles.c.stated_id == "")
+        holders = set(connection.scalars(own)) or _namesakes(connection, article)
+    return str(holders.pop()) if len(holders) == 1 else page_id(article)
+
+
+def _namesakes(connection: Connection, record: Article) -> set[str]:
+    """Entities with a record's title. In its own file, a namesake with an id is another thing."""
+    titled = select(names.c.entity_id).where(
+        names.c.key == fold(record.title), names.c.kind == "title"
+    )
+    rows = connection.execute(select(articles).where(articles.c.entity_id.in_(titled))).all()
+    apart = {
+        row.entity_id
+        for row in rows
+        if (row.part == record.part and row.stated_id) or DISAMBIGUATION in row.types
+    }
+    return {row.entity_id for row in rows} - apart
+
+
+def clash(connection: Connection, article: Article) -> JobItem | None:
+    """Two files that both number their records from 1 must not have their entities mixed."""
+    if not article.part or not article.entity_id or _WIKIDATA_ID.fullmatch(article.entity_id):
+        return None
+    rows = _articles_of(connection, article.entity_id)
+    ours = {fold(name) for name in (article.title, *article.aliases)}
+    if not rows or any(
+        row.part == article.part or ours & {fold(name) for name in (row.title, *row.aliases)}
+        for row in rows
+    ):
+        return None
+    return JobItem(
+        kind="article",
+        item=article.title,
+        status="problem",
+        reason="duplicate",
+        message=f"Its id {article.entity_id!r} belongs to {rows[0].title!r}, from another file. "
+        "Give it another id or, if they are one entity, that name as an alias.",
+    )
+
+
+def stored_version(connection: Connection, entity_id: str, like: Article | AnyRow) -> AnyRow | None:
+    query = select(articles).where(
+        articles.c.entity_id == entity_id,
+        articles.c.site == like.site,
+        articles.c.language == like.language,
+        articles.c.part == like.part,
+    )
+    return connection.execute(query).first()
+
+
+def compare(new: Article | AnyRow, old: AnyRow) -> int:
+    """Positive if `new` is the later version. A known version beats an unknown one."""
+    for field in ("revision", "modified"):
+        ours, theirs = getattr(new, field), getattr(old, field)
+        if ours and theirs:
+            return int(ours > theirs) - int(ours < theirs)
+    for field in ("revision", "modified"):
+        if known := bool(getattr(new, field)) - bool(getattr(old, field)):
+            return known
+    return 0
+
+
+def delete(connection: Connection, stored: AnyRow) -> None:
+    query = select(links.c.image_id).where(links.c.article_id == stored.id)
+    images.release(connection, set(connection.scalars(query)))
+    connection.execute(articles.delete().where(articles.c.id == stored.id))
+
+
+def absorb_records(connection: Connection, article: Article, entity_id: str) -> None:
+    """Records that have only a name join a new article of that name, as they would an older."""
+    old_id = _records_id(article.title)
+    if old_id == entity_id or DISAMBIGUATION in article.types:
+        return
+    if all(row.part != article.part for row in _articles_of(connection, old_id)):
+        absorb(connection, old_id, entity_id)
+
+
+def absorb(connection: Connection, old_id: str, new_id: str) -> None:
+    """Moves an entity known only by site and title to the id that has now been learned."""
+    moving = _articles_of(connection, old_id)
+    if not moving:
+        return
+    for row in moving:
+        if rival := stored_version(connection, new_id, row):
+            delete(connection, rival if compare(row, rival) > 0 else row)
+        connection.execute(articles.update().where(articles.c.id == row.id), {"entity_id": new_id})
+        own = sections.c.article_id == row.id
+        paths = connection.execute(select(sections.c.position, sections.c.path).where(own)).all()
+        for position, path in paths:
+            connection.execute(
+                sections.update().where(own, sections.c.position == position),
+                {"aspect_id": aspect_id(new_id, path)},
+            )
+    for row in connection.execute(select(decisions).where(decisions.c.entity_id == old_id)).all():
+        moved = {**row._asdict(), "entity_id": new_id, "aspect_id": aspect_id(new_id, row.path)}
+        images.replace_decision(connection, new_id, row.path, row.image_id, moved)
+    entities.add_redirects(connection, new_id, entities.redirects(connection, old_id))
+    connection.execute(schema.entities.delete().where(schema.entities.c.id == old_id))
+    entities.refresh(connection, new_id)
+    images.add_chores(connection, "retag", images.of_entity(connection, new_id))
