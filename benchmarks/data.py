@@ -5,6 +5,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import aspectkg
+
 DATA = Path(os.environ.get("ASPECTKG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CACHE = Path.home() / ".cache" / "aspectkg-data"
 
@@ -22,3 +24,12 @@ def wikipedia(name: str) -> Path:
             archive.extractall(staging, filter="data")
             Path(staging, name).rename(CACHE / name)
     return CACHE / name
+
+
+def graph_of(*names: str) -> Path:
+    """A graph of these Wikipedia sets, built and prepared for linking once, in the cache."""
+    folder = CACHE / f"graph-{'+'.join(names)}"
+    with aspectkg.open_graph(folder, create=True) as graph:
+        graph.build([wikipedia(name) for name in names], offline=True)
+        graph.index()
+    return folder

@@ -18,9 +18,10 @@ def show(comment: str, *arguments: str) -> None:
 
 
 print("This is a sample: five short articles written for the demo, with openly licensed")
-print("photographs from scikit-image. The first run downloads the model.")
+print("photographs from scikit-image. The first run downloads the models.")
 show("Build the graph.", "build", str(write_sample(Path(GRAPH, "sample"))))
 show("An entity has aspects.", "aspects", "photography")
-show("An aspect has its own pictures, and those beneath it.", "images", "photography", "Medicine")
 show("Search sees only pixels.", "search", "stars in the night sky", "--limit", "3")
+show("One entity, one sentence ...", "link", "spaceflight", "Strong winds delayed the lift-off.")
+show("... and another.", "link", "spaceflight", "The crew practised in a pool for months.")
 print(f"\nNext: .venv/bin/aspectkg serve --graph {GRAPH}")

@@ -18,6 +18,7 @@ from aspectkg.domain import (
     Removal,
     Verdict,
 )
+from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError, UnavailableError
 from aspectkg.graph import (
     PAGE_SIZE,
@@ -31,11 +32,13 @@ from aspectkg.graph import (
     require_one_query,
 )
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
+    Batch,
     EmbedRequest,
     EmbedResponse,
-    ErrorResponse,
+    Results,
     ReviewRequest,
     SearchOptions,
     TextSearch,
@@ -129,6 +132,21 @@ class Client(Graph):
             return self._post(ImagePage, "/search", TextSearch(text=query, **options))
         return self._call(ImagePage, "POST", "/search/image", params=options, content=query)
 
+    def link_many(self, requests: Sequence[LinkRequest]) -> list[Linking[Image] | Failure]:
+        batch = Batch[LinkRequest](requests=list(requests))
+        return self._post(Results[Linking[Image]], "/link/batch", batch).results
+
+    def annotate_many(
+        self, requests: Sequence[AnnotateRequest]
+    ) -> list[Annotation[Image] | Failure]:
+        batch = Batch[AnnotateRequest](requests=list(requests))
+        return self._post(Results[Annotation[Image]], "/annotate/batch", batch).results
+
+    def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
+        return self._post(
+            Results[Ranking], "/rank", Batch[Example](requests=list(examples))
+        ).results
+
     def image(self, image_id: str) -> Image:
         return self._get(Image, f"/images/{_segment(image_id)}")
 
@@ -198,7 +216,7 @@ class Client(Graph):
         if response.is_success:
             return response.content
         try:
-            reported = ErrorResponse.model_validate_json(response.content).error
+            reported = Failure.model_validate_json(response.content).error
         except ValidationError:
             status = f"{response.status_code} {response.reason_phrase}"
             raise UnavailableError(f"{self._url} answered {status}.") from None

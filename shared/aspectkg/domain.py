@@ -19,6 +19,12 @@ class Entity(BaseModel):
     revision: int | None
 
 
+class Name(BaseModel):
+    entity_id: str
+    name: str
+    is_title: bool
+
+
 class ArticleInfo(BaseModel):
     site: str
     language: str

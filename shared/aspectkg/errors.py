@@ -8,12 +8,13 @@ AspectKGError
 ├── NotFoundError
 ├── ForbiddenError
 ├── IncompatibleGraphError
+├── JobEndedError
 ├── ModelError
 └── UnavailableError
 """
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
@@ -49,6 +50,12 @@ class AspectKGError(Exception):
 
 class InvalidInputError(AspectKGError):
     code = "invalid_input"
+
+    @classmethod
+    def of_fields(cls, errors: Sequence[Mapping[str, Any]], place: str = "") -> "InvalidInputError":
+        """From pydantic's list of what is wrong with a value."""
+        causes = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in errors[:3])
+        return cls(f"{place}: {causes}." if place else f"{causes}.")
 
 
 class AmbiguousNameError(InvalidInputError):
@@ -86,6 +93,12 @@ class IncompatibleGraphError(AspectKGError):
     """The graph was made with another model or in a newer format."""
 
     code = "incompatible_graph"
+
+
+class JobEndedError(AspectKGError):
+    """A job was cancelled or interrupted while it ran."""
+
+    code = "job_ended"
 
 
 class ModelError(AspectKGError):

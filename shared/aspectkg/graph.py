@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from aspectkg.domain import (
     AspectDetail,
@@ -19,16 +19,32 @@ from aspectkg.domain import (
     Removal,
     Verdict,
 )
+from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
-from aspectkg.jobs import ACTIVE, Job, JobItemPage, JobPage, JobRequest
+from aspectkg.jobs import ACTIVE, EXAMPLES_PER_STUDY, Job, JobItemPage, JobPage, JobRequest, Learner
+from aspectkg.linking import (
+    ASPECTS_PER_ANSWER,
+    IMAGES_PER_ASPECT,
+    AnnotateRequest,
+    Annotation,
+    Depth,
+    Failure,
+    Linking,
+    LinkRequest,
+    Ranking,
+)
 from aspectkg.names import format_path
 from aspectkg.vectors import ImageVectors
+
+T = TypeVar("T")
 
 PAGE_SIZE = 100
 MAX_PAGE_SIZE = 10_000
 SEARCH_SIZE = 10
 MAX_SEARCH_DEPTH = 10_000
 THUMBNAIL_SIZE = 320
+MAX_BATCH_SIZE = 1000
+MAX_BATCH_CHARS = 1_000_000
 
 Source = str | os.PathLike[str]
 AspectName = str | Sequence[str]
@@ -52,6 +68,18 @@ def require_one_query(text: str | None, image: bytes | None) -> str | bytes:
     if image is not None and text is None:
         return image
     raise InvalidInputError("Search by either a text or an image.")
+
+
+def _absolute(sources: Source | Iterable[Source]) -> list[str]:
+    """The graph's owner may run in another working directory."""
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return [str(Path(s).absolute()) if s and os.path.lexists(s) else str(s) for s in listed]
+
+
+def _only(results: Sequence[T | Failure]) -> T:
+    if isinstance(results[0], Failure):
+        raise results[0].error.to_exception()
+    return results[0]
 
 
 class Graph(ABC):
@@ -100,6 +128,19 @@ class Graph(ABC):
         """The images most like a text, or like the bytes of an image file."""
 
     @abstractmethod
+    def link_many(self, requests: Sequence[LinkRequest]) -> list[Linking[Image] | Failure]:
+        """`link` for a batch. A bad request gets a failure in its place."""
+
+    @abstractmethod
+    def annotate_many(
+        self, requests: Sequence[AnnotateRequest]
+    ) -> list[Annotation[Image] | Failure]: ...
+
+    @abstractmethod
+    def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
+        """Ranks the candidates of eal-dataset-2020 records, whose entities the graph may lack."""
+
+    @abstractmethod
     def image(self, image_id: str) -> Image: ...
 
     @abstractmethod
@@ -145,6 +186,37 @@ class Graph(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def link(
+        self,
+        entity: str,
+        text: str,
+        *,
+        mention: str | None = None,
+        mention_start: int | None = None,
+        depth: Depth = "top",
+        limit: int = ASPECTS_PER_ANSWER,
+        images: int = IMAGES_PER_ASPECT,
+        best_guess: bool = False,
+    ) -> Linking[Image]:
+        """The aspects of an entity that a text may be about. `LinkRequest` explains the options."""
+        request = LinkRequest(
+            entity=entity,
+            text=text,
+            mention=mention,
+            mention_start=mention_start,
+            depth=depth,
+            limit=limit,
+            images=images,
+            best_guess=best_guess,
+        )
+        return _only(self.link_many([request]))
+
+    def annotate(
+        self, text: str, *, depth: Depth = "top", images: int = IMAGES_PER_ASPECT
+    ) -> Annotation[Image]:
+        """Each mention of the graph's entities in a text, with the aspect meant."""
+        return _only(self.annotate_many([AnnotateRequest(text=text, depth=depth, images=images)]))
+
     def build(
         self,
         sources: Source | Iterable[Source],
@@ -153,13 +225,45 @@ class Graph(ABC):
         on_progress: OnProgress | None = None,
     ) -> Job:
         """Adds articles and their images. Bad items are listed in the result, never raised."""
-        listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-        # The graph's owner may run in another working directory.
-        named = [
-            str(Path(source).absolute()) if source and os.path.lexists(source) else str(source)
-            for source in listed
-        ]
-        return self._run(JobRequest(kind="build", sources=named, offline=offline), on_progress)
+        request = JobRequest(kind="build", sources=_absolute(sources), offline=offline)
+        return self._run(request, on_progress)
+
+    def index(self, *, on_progress: OnProgress | None = None) -> Job:
+        """Prepares every entity for linking now, and not at its first use."""
+        return self._run(JobRequest(kind="index"), on_progress)
+
+    def train(
+        self,
+        datasets: Source | Iterable[Source] = (),
+        *,
+        learners: Sequence[Learner] = (),
+        limit: int = EXAMPLES_PER_STUDY,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Fits the linker to eal-dataset-2020 files or the graph, and adopts it if it wins."""
+        request = JobRequest(
+            kind="train", sources=_absolute(datasets), learners=list(learners), limit=limit
+        )
+        return self._run(request, on_progress)
+
+    def evaluate(
+        self,
+        datasets: Source | Iterable[Source] = (),
+        *,
+        learners: Sequence[Learner] = (),
+        word_vectors: Source | None = None,
+        limit: int = EXAMPLES_PER_STUDY,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Scores the linker beside the paper's method. The tables are in the job's `report`."""
+        request = JobRequest(
+            kind="evaluate",
+            sources=_absolute(datasets),
+            learners=list(learners),
+            word_vectors=_absolute(word_vectors or "")[0],
+            limit=limit,
+        )
+        return self._run(request, on_progress)
 
     def check(self, *, repair: bool = False, on_progress: OnProgress | None = None) -> Job:
         """Verifies SQL, vectors and files against each other."""

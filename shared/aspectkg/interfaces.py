@@ -12,11 +12,23 @@ from aspectkg.domain import (
     EntityDetail,
     EntityPage,
     LinkedImage,
+    Name,
 )
+from aspectkg.eal_dataset import Example
 from aspectkg.errors import ErrorInfo, IncompatibleGraphError
 from aspectkg.filters import TagFilter
-from aspectkg.jobs import Job, JobCounts, JobItem, JobItemPage, JobPage, JobRequest, JobStatus
-from aspectkg.vectors import Hit, ImageInfo, ImageVectors, Space, Vectors
+from aspectkg.jobs import (
+    Job,
+    JobCounts,
+    JobItem,
+    JobItemPage,
+    JobPage,
+    JobRequest,
+    JobStatus,
+    Report,
+)
+from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.vectors import IMAGES, Hit, ImageInfo, ImageVectors, Space, Vectors
 
 if TYPE_CHECKING:
     from aspectkg.blobs import BlobStore
@@ -64,6 +76,9 @@ class VectorStore(Protocol):
 
     def search(self, space: Space, query: Vectors, wanted: TagFilter, limit: int) -> list[Hit]: ...
 
+    def get(self, space: Space, ids: Sequence[str]) -> dict[str, Vectors]:
+        """The vectors of those ids that have one."""
+
     def entries(self, space: Space) -> Iterator[tuple[str, list[str]]]:
         """Every id with its tags."""
 
@@ -93,7 +108,7 @@ class Metadata(Protocol):
 
     def decide(self, decision: Decision) -> None: ...
 
-    def find_entity(self, name: str) -> Entity:
+    def find_entity(self, name: str, suggest: bool = True) -> Entity:
         """Looks up an id, title or alias. Errors list the candidates or the nearest names."""
 
     def entity(self, entity_id: str) -> EntityDetail: ...
@@ -101,6 +116,22 @@ class Metadata(Protocol):
     def entities(self, query: str, types: Sequence[str], limit: int, offset: int) -> EntityPage: ...
 
     def aspects(self, entity_id: str) -> list[Aspect]: ...
+
+    def articles(self, entity_id: str) -> list[Article]:
+        """An entity's articles, the main one first, with their text and links but no pictures."""
+
+    def versions(self, entity_ids: Sequence[str] | None) -> dict[str, str]:
+        """A token for each of these entities, or for all, that changes with its text or images."""
+
+    def names(self) -> list[Name]:
+        """The titles, aliases and redirects of every entity that is no disambiguation page."""
+
+    def names_version(self) -> str | None: ...
+
+    def model(self, name: str) -> str | None:
+        """The blob store's key for a trained model that has been adopted."""
+
+    def set_model(self, name: str, key: str) -> None: ...
 
     def aspect_text(self, entity_id: str, aspect_id: str) -> str: ...
 
@@ -137,14 +168,34 @@ class JobStore(Protocol):
 
     def record(
         self, job_id: str, items: Sequence[JobItem] = (), counts: JobCounts | None = None
-    ) -> bool:
-        """Adds to a job's items and counts. Returns whether the job should go on."""
+    ) -> None:
+        """Adds to a job's items and counts. Raises `JobEndedError` if it should not go on."""
+
+    def set_report(self, job_id: str, report: Report) -> None: ...
 
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
         """Does nothing to a job that has ended."""
 
     def interrupt_active(self) -> None:
         """Ends the jobs that a dead process left."""
+
+
+class Linker(Protocol):
+    def link(self, requests: Sequence[LinkRequest]) -> list[Linking[Hit] | Failure]:
+        """Each request names its entity by id."""
+
+    def annotate(self, requests: Sequence[AnnotateRequest]) -> list[Annotation[Hit]]: ...
+
+    def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]: ...
+
+    def unprepared(self) -> list[str]:
+        """The entities whose first link would have to wait for their passages to be embedded."""
+
+    def prepare(self, entity_id: str, briefly: bool) -> bool:
+        """Returns whether the entity is ready. `briefly` takes only a short step towards that."""
+
+    def study(self, job_id: str, request: JobRequest) -> Report:
+        """Trains or evaluates."""
 
 
 class Pipeline(Protocol):
@@ -167,6 +218,7 @@ class Services:
     vectors: VectorStore
     metadata: Metadata
     jobs: JobStore
+    linker: Linker
     blobs: "BlobStore"
 
     def space(self, name: str) -> Space:
@@ -178,7 +230,8 @@ class Services:
 
 def require_model(stored: Space | None, model: str) -> None:
     if stored and stored.model != model:
+        command = "reembed" if stored.name == IMAGES else "index"
         raise IncompatibleGraphError(
             f"This graph's {stored.name} were embedded with {stored.model}, not {model}. "
-            "Use that model, or change over with `aspectkg reembed` while no server has the graph."
+            f"Use that model, or change over with `aspectkg {command}` while no server runs."
         )

@@ -1,22 +1,45 @@
-"""Long work: builds, checks and re-embedding."""
+"""Long work: builds, checks, embedding, training and evaluation."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, PositiveInt, computed_field
 
 from aspectkg.domain import Page
 from aspectkg.errors import ErrorInfo
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
+Learner = Literal["softmax", "coordinate-ascent", "lambdamart"]
+EXAMPLES_PER_STUDY = 10_000
 
 
 class JobRequest(BaseModel):
-    kind: Literal["build", "check", "reembed"]
+    kind: Literal["build", "check", "reembed", "index", "train", "evaluate"]
     sources: list[str] = []
+    """What to build, or files of examples to train or evaluate on."""
     offline: bool = False
     repair: bool = False
+    learners: list[Learner] = []
+    word_vectors: str = ""
+    limit: PositiveInt = EXAMPLES_PER_STUDY
+
+
+Row = dict[str, str | int | float]
+
+
+class Table(BaseModel):
+    title: str
+    rows: list[Row]
+
+
+class Report(BaseModel):
+    """What training or an evaluation found."""
+
+    tables: list[Table]
+    notes: list[str]
+    adopted: bool | None = None
+    model: dict[str, Any] | None = None
 
 
 class JobItem(BaseModel):
@@ -30,7 +53,7 @@ class JobItem(BaseModel):
 
 
 class JobCounts(BaseModel):
-    """Items by their status, and the images that the job embedded or checked."""
+    """Items by their status, images embedded or checked, entities prepared and examples used."""
 
     added: int = 0
     updated: int = 0
@@ -41,6 +64,8 @@ class JobCounts(BaseModel):
     repaired: int = 0
     embedded: int = 0
     checked: int = 0
+    prepared: int = 0
+    examples: int = 0
 
 
 class Job(BaseModel):
@@ -51,6 +76,7 @@ class Job(BaseModel):
     finished_at: datetime | None
     counts: JobCounts
     error: ErrorInfo | None
+    report: Report | None = None
     problems: list[JobItem] = []
     """A finished job's first problems, gravest first. Its items hold them all."""
 
@@ -58,9 +84,9 @@ class Job(BaseModel):
     @property
     def ok(self) -> bool:
         """It finished, every source gave an article, and a check left nothing unrepaired."""
-        if self.request.kind == "build":
-            return self.status == "done" and all(p.kind != "source" for p in self.problems)
-        return self.status == "done" and not self.counts.problem
+        if self.request.kind in ("check", "reembed"):
+            return self.status == "done" and not self.counts.problem
+        return self.status == "done" and all(p.kind != "source" for p in self.problems)
 
 
 class JobPage(Page):

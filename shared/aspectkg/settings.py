@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import InvalidInputError, TooLargeError
 
 MIB = 1024 * 1024
 
@@ -37,3 +37,8 @@ def load_settings(**given: Any) -> Settings:
     except ValidationError as error:
         causes = [f"ASPECTKG_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
         raise InvalidInputError("; ".join(causes)) from None
+
+
+def check_size(size: int, limit: int, setting: str) -> None:
+    if size > limit:
+        raise TooLargeError(f"It is larger than {limit:,} bytes (ASPECTKG_{setting.upper()}).")

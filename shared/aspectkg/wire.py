@@ -1,12 +1,17 @@
 """Request and response bodies of the HTTP API that are not domain types."""
 
+from typing import Generic, TypeVar
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from aspectkg.domain import Verdict
 from aspectkg.errors import ErrorInfo
 from aspectkg.graph import PAGE_SIZE, SEARCH_SIZE
+from aspectkg.linking import Failure
 from aspectkg.vectors import ImageInfo, ImageVectors
+
+T = TypeVar("T")
 
 
 class Request(BaseModel):
@@ -63,5 +68,10 @@ class EmbedResponse(BaseModel):
         return ImageVectors(self.outcomes, np.array(self.vectors, dtype=np.float32))
 
 
-class ErrorResponse(BaseModel):
-    error: ErrorInfo
+class Batch(Request, Generic[T]):
+    requests: list[T]
+
+
+class Results(BaseModel, Generic[T]):
+    results: list[T | Failure]
+    """In the order of the requests."""

@@ -109,3 +109,5 @@ def test_the_demo_runs(tmp_path):
     shutil.copytree(Path(__file__).parents[2] / "demo", tmp_path / "demo")
     shown = subprocess.check_output([sys.executable, "-m", "demo"], cwd=tmp_path, text=True)
     assert "galaxies" in shown.partition("stars in the night sky")[2].splitlines()[2]
+    launch, crew = shown.split("$ aspectkg link")[1:]
+    assert ("Falcon" in launch, "Falcon" in crew, "Collins" in crew) == (True, False, True)

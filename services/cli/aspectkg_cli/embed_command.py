@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Annotated
 
@@ -15,10 +14,10 @@ from aspectkg.errors import AspectKGError, ErrorInfo, InvalidInputError
 from aspectkg.pictures import is_picture
 from aspectkg.settings import Settings, load_settings
 from aspectkg.vectors import ImageVectors
-from aspectkg_cli.options import JsonOption, UrlOption, connect
-from aspectkg_cli.output import count, plain, print_json, progress, say
+from aspectkg_cli.options import JsonOption, OptionalGraphOption, UrlOption, connect, names_a_graph
+from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file
 from aspectkg_cli.query_commands import read_picture
-from aspectkg_cli.wiring import DATABASE_FILE, needs_graph_extra
+from aspectkg_cli.wiring import needs_graph_extra
 
 app = typer.Typer()
 
@@ -27,12 +26,10 @@ app = typer.Typer()
 def _embedder(
     graph: Path | None, url: str | None, settings: Settings
 ) -> Iterator[Callable[[Sequence[bytes]], ImageVectors]]:
-    if url or (graph and (graph / DATABASE_FILE).is_file()):
+    if names_a_graph(graph, url):
         with connect(graph or Path(), url) as opened:
             yield opened.embed
     else:
-        if graph:
-            say(f"There is no graph at {graph}, so the model is {settings.image_model}.")
         with needs_graph_extra():
             from aspectkg_embedding.service import EmbeddingService
 
@@ -52,9 +49,7 @@ def _picture_names(folder: Path) -> list[str]:
 def embed(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
     out: Annotated[Path, typer.Option(dir_okay=False, help="The .npz file to write.")],
-    graph: Annotated[
-        Path | None, typer.Option(envvar="ASPECTKG_GRAPH", help="Use this graph's model.")
-    ] = None,
+    graph: OptionalGraphOption = None,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -64,7 +59,6 @@ def embed(
     names = _picture_names(folder)
     if not names:
         raise InvalidInputError(f"{folder} holds no picture files.")
-    out.parent.mkdir(parents=True, exist_ok=True)
     failures: dict[str, str] = {}
 
     def files() -> Iterator[tuple[str, bytes]]:
@@ -90,10 +84,8 @@ def embed(
     if not blocks:
         raise InvalidInputError(f"None of the pictures in {folder} could be read.")
     embedded = [name for name in names if name not in failures]
-    with TemporaryDirectory(dir=out.parent) as staging:
-        draft = Path(staging, "vectors.npz")
-        np.savez(draft, files=np.array(embedded), vectors=np.concatenate(blocks))
-        draft.replace(out)
+    with whole_file(out) as draft, draft.open("wb") as file:
+        np.savez(file, files=np.array(embedded), vectors=np.concatenate(blocks))
     if as_json:
         problems = [{"item": name, "message": message} for name, message in failures.items()]
         print_json({"out": str(out), "embedded": len(embedded), "problems": problems})

@@ -2,19 +2,17 @@
 
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-import aspectkg
 from aspectkg.domain import Verdict
 from aspectkg.errors import InvalidInputError
-from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE, OnProgress
-from aspectkg.jobs import Job, JobItem
+from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE
 from aspectkg.settings import load_settings
 from aspectkg_cli import wiring
+from aspectkg_cli.following import describe, follow, summarise
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
     EntityArgument,
@@ -24,11 +22,9 @@ from aspectkg_cli.options import (
     UrlOption,
     connect,
 )
-from aspectkg_cli.output import count, plain, print_json, print_table, progress, say
+from aspectkg_cli.output import count, plain, print_json, print_table, say
 
 app = typer.Typer()
-
-_SHOWN_PROBLEMS = 10
 
 
 @app.command()
@@ -45,7 +41,7 @@ def build(
     if not url and graph.resolve() in (Path(source).resolve() for source in sources):
         raise InvalidInputError(f"{graph} is a source. Give the graph a folder of its own.")
     with connect(graph, url, create=True) as opened:
-        _follow(
+        follow(
             "Building", lambda on: opened.build(sources, offline=offline, on_progress=on), as_json
         )
 
@@ -59,7 +55,7 @@ def check(
 ) -> None:
     """Verify metadata, vectors and files against each other."""
     with connect(graph, url) as opened:
-        _follow("Checking", lambda on: opened.check(repair=repair, on_progress=on), as_json)
+        follow("Checking", lambda on: opened.check(repair=repair, on_progress=on), as_json)
 
 
 @app.command()
@@ -71,8 +67,8 @@ def reembed(
     as_json: JsonOption = False,
 ) -> None:
     """Change the graph's model, embedding the stored images again."""
-    with aspectkg.open_graph(graph, settings=load_settings(image_model=image_model)) as opened:
-        _follow("Embedding", lambda on: opened.reembed(on_progress=on), as_json)
+    with connect(graph, None, settings=load_settings(image_model=image_model)) as opened:
+        follow("Embedding", lambda on: opened.reembed(on_progress=on), as_json)
 
 
 @app.command()
@@ -128,7 +124,7 @@ def jobs(
                 print_json(items)
             else:
                 for item in items.items:
-                    print(plain(f"{item.status}: {_describe(item)}"))
+                    print(plain(f"{item.status}: {describe(item)}"))
                 if items.next_offset:
                     say(f"There are more: add --offset {items.next_offset}.")
             return
@@ -137,7 +133,7 @@ def jobs(
         print_json(page)
     else:
         rows = [
-            (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", _summary(j))
+            (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", summarise(j))
             for j in page.jobs
         ]
         print_table(rows, ("ID", "KIND", "STATUS", "STARTED", "RESULT"))
@@ -161,41 +157,3 @@ def serve(
     # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     wiring.serve(graph, port, announce)
-
-
-def _follow(label: str, run: Callable[[OnProgress], Job], as_json: bool) -> None:
-    with progress(label) as show:
-        job = run(lambda job: show(_summary(job)))
-    for item in job.problems[:_SHOWN_PROBLEMS]:
-        say(f"{item.status}: {_describe(item)}")
-    if (hidden := job.counts.problem + job.counts.repaired - _SHOWN_PROBLEMS) > 0:
-        say(f"... and {hidden:,} more: `aspectkg jobs {job.id}` lists them all.")
-    seconds = ((job.finished_at or job.created_at) - job.created_at).total_seconds()
-    summary = f"{job.status.capitalize()} in {seconds:.1f} s: {_summary(job)}."
-    if as_json:
-        say(summary)
-        print_json(job)
-    else:
-        print(summary)
-    if not job.ok:
-        raise typer.Exit(1)
-
-
-def _describe(item: JobItem) -> str:
-    return f"{item.item}: {item.message}" if item.message else item.item
-
-
-def _summary(job: Job) -> str:
-    counts = job.counts
-    outcomes = counts.model_dump(include={"added", "updated", "unchanged", "older", "duplicate"})
-    parts = []
-    if job.request.kind == "build":
-        detail = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
-        parts.append(count(sum(outcomes.values()), "article") + (f" ({detail})" if detail else ""))
-    if job.request.kind == "check":
-        parts.append(f"{count(counts.checked, 'image')} checked")
-    else:
-        parts.append(f"{count(counts.embedded, 'image')} embedded")
-    if job.request.repair:
-        parts.append(f"{counts.repaired:,} repaired")
-    return ", ".join([*parts, count(counts.problem, "problem")])

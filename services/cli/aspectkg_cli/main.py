@@ -7,11 +7,17 @@ from typing import Annotated
 import typer
 
 from aspectkg.errors import AspectKGError, UnavailableError
-from aspectkg_cli import embed_command, graph_commands, query_commands
+from aspectkg_cli import (
+    embed_command,
+    graph_commands,
+    link_commands,
+    model_commands,
+    query_commands,
+)
 from aspectkg_cli.output import print_json, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (graph_commands, query_commands, embed_command):
+for commands in (graph_commands, query_commands, link_commands, model_commands, embed_command):
     app.add_typer(commands.app)
 
 

@@ -1,12 +1,18 @@
 """The options that every command takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import aspectkg
 from aspectkg.errors import InvalidInputError
+from aspectkg.settings import Settings
+from aspectkg_cli.output import say
+from aspectkg_cli.wiring import DATABASE_FILE
 
 if TYPE_CHECKING:
     from aspectkg.graph import Graph
@@ -15,6 +21,9 @@ DEFAULT_GRAPH = Path("aspectkg-graph")
 
 GraphOption = Annotated[
     Path, typer.Option("--graph", envvar="ASPECTKG_GRAPH", help="The graph's folder.")
+]
+OptionalGraphOption = Annotated[
+    Path | None, typer.Option("--graph", envvar="ASPECTKG_GRAPH", help="The graph's folder.")
 ]
 UrlOption = Annotated[
     str | None, typer.Option("--url", help="A server to use in place of a folder.")
@@ -31,7 +40,25 @@ LicencesOption = Annotated[
 OffsetOption = Annotated[int, typer.Option(min=0, help="Skip this many.")]
 
 
-def connect(folder: Path, url: str | None, *, create: bool = False) -> "Graph":
+def connect(
+    folder: Path, url: str | None, *, create: bool = False, settings: Settings | None = None
+) -> "Graph":
     if url is not None and not url.startswith(("http://", "https://")):
         raise InvalidInputError(f"--url must start with http:// or https://, not {url!r}.")
-    return aspectkg.open_graph(url or folder, create=create)
+    return aspectkg.open_graph(url or folder, create=create, settings=settings)
+
+
+def names_a_graph(folder: Path | None, url: str | None) -> bool:
+    """For commands that need no graph, but use the models of one that is given."""
+    exists = bool(url or (folder and (folder / DATABASE_FILE).is_file()))
+    if folder and not exists:
+        say(f"There is no graph at {folder}, so the models are those of the settings.")
+    return exists
+
+
+@contextmanager
+def connect_or_scratch(folder: Path | None, url: str | None) -> Iterator["Graph"]:
+    with TemporaryDirectory() as scratch:
+        target = folder if names_a_graph(folder, url) and folder else Path(scratch)
+        with connect(target, url, create=True) as opened:
+            yield opened

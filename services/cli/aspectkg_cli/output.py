@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 
 from pydantic import BaseModel
@@ -67,3 +69,12 @@ def progress(label: str) -> Iterator[Callable[[str], None]]:
             say(f"{label}: {state}")
 
     yield log
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yields a draft that takes the file's place only once it is finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as staging:
+        yield Path(staging, path.name)
+        Path(staging, path.name).replace(path)

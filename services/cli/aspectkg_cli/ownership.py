@@ -22,6 +22,7 @@ class Owner(BaseModel):
     command: str
     url: str = ""
     token: str = ""
+    models: dict[str, str] = {}
 
     def __str__(self) -> str:
         return f"`{self.command}` (process {self.pid})"
@@ -55,9 +56,11 @@ class Ownership:
                 self.announce()
                 on_claimed()
 
-    def announce(self, url: str = "", token: str = "") -> None:
+    def announce(
+        self, url: str = "", token: str = "", models: dict[str, str] | None = None
+    ) -> None:
         command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:2]])
-        owner = Owner(pid=os.getpid(), command=command, url=url, token=token)
+        owner = Owner(pid=os.getpid(), command=command, url=url, token=token, models=models or {})
         # A temporary file is readable by its user alone, as the token must be.
         with NamedTemporaryFile("w", dir=self._record.parent, prefix=".", delete=False) as file:
             file.write(owner.model_dump_json())

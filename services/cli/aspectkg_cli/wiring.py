@@ -13,10 +13,11 @@ from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
 from aspectkg.graph import Graph
 from aspectkg.interfaces import Services, require_model
 from aspectkg.settings import Settings, load_settings
-from aspectkg.vectors import IMAGES
+from aspectkg.vectors import IMAGES, PASSAGES, Space
 from aspectkg_cli.ownership import Ownership
 
 DATABASE_FILE = "graph.db"
+_MODEL_SETTINGS = {"image_model": IMAGES, "text_model": PASSAGES}
 
 
 @contextmanager
@@ -53,11 +54,10 @@ def open_folder(
 
     from aspectkg.client import Client
 
-    if "image_model" in settings.model_fields_set:
-        # The server would otherwise answer with its own model, not the one asked for.
-        embedded = Embedded.shared(folder, settings)
-        with embedded.application:
-            require_model(embedded.services.metadata.spaces().get(IMAGES), settings.image_model)
+    # The server would otherwise answer with its own model, not the one asked for.
+    for name, space in _MODEL_SETTINGS.items():
+        if name in settings.model_fields_set:
+            require_model(Space(name=space, model=server.models[space]), getattr(settings, name))
     return Client(server.url, server.token)
 
 
@@ -71,6 +71,7 @@ class Embedded:
         with needs_graph_extra():
             from aspectkg.blobs import BlobStore
             from aspectkg_crawler.service import CrawlerService
+            from aspectkg_eal.service import LinkerService
             from aspectkg_embedding.service import EmbeddingService
             from aspectkg_gateway.application import Application
             from aspectkg_kg.database import Database
@@ -81,21 +82,29 @@ class Embedded:
 
         database = Database.sqlite(folder / DATABASE_FILE)
         metadata = SqlMetadata(database)
-        if "image_model" not in settings.model_fields_set and IMAGES in metadata.spaces():
-            settings = settings.model_copy(update={"image_model": metadata.spaces()[IMAGES].model})
+        spaces = metadata.spaces()
+        remembered = {
+            name: spaces[space].model
+            for name, space in _MODEL_SETTINGS.items()
+            if space in spaces and name not in settings.model_fields_set
+        }
+        settings = settings.model_copy(update=remembered)
         self.settings = settings
         self.ownership = Ownership(folder)
         blobs = BlobStore.in_folder(folder / "blobs")
         vectors = EdgeVectorStore(folder / "vectors", self.claim)
+        embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
         self.services = Services(
             crawler=CrawlerService(blobs, settings),
-            embedder=EmbeddingService(settings),
+            embedder=embedder,
             vectors=vectors,
             metadata=metadata,
-            jobs=SqlJobStore(database),
+            jobs=jobs,
+            linker=LinkerService(embedder, metadata, vectors, jobs, blobs, settings),
             blobs=blobs,
         )
         pipeline = LocalPipeline(self.services, self.claim)
+        self.preparer = pipeline.preparer
         self.application = Application(self.services, pipeline, settings, self._close)
         self._closing = ExitStack()
         for close in (self.ownership.release, database.close, vectors.close, pipeline.close):
@@ -136,9 +145,12 @@ def serve(target: Path, port: int, on_ready: Callable[[str], None]) -> None:
         with _listen(port) as listener:
             # Commands that forward to this address wait in its queue until the model has loaded.
             url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe()
-            embedded.ownership.announce(url, token)
+            embedded.ownership.announce(url, token, embedded.services.embedder.models())
             application.warm_up()
-            app = server.create_app(application, embedded.settings, token)
+            app = server.create_app(
+                application, embedded.settings, token, embedded.preparer.note_request
+            )
+            embedded.preparer.start()
             on_ready(url)
             server.run(app, listener)
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from aspectkg.pictures import is_picture
+from aspectkg.settings import check_size
 from aspectkg_crawler import layout
-from aspectkg_crawler.problems import LeftOutError, check_size, from_os_error
+from aspectkg_crawler.problems import LeftOutError, from_os_error
 
 MAX_PATH_CHARS = 4096
 

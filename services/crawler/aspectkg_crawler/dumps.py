@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import AliasPath, BaseModel, Field, HttpUrl, ValidationError
 
 from aspectkg.articles import Article
-from aspectkg_crawler.problems import LeftOutError, from_validation_error
+from aspectkg.errors import InvalidInputError
+from aspectkg_crawler.problems import LeftOutError
 from aspectkg_crawler.redirects import add_redirects
 from aspectkg_crawler.wiki import parse_page
 
@@ -36,7 +37,7 @@ def dump_article(line: dict[str, Any]) -> Article:
         record = _DumpLine.model_validate(line)
         site = HttpUrl(record.url).host if record.url else ""
     except ValidationError as error:
-        raise from_validation_error(error) from None
+        raise InvalidInputError.of_fields(error.errors()) from None
     if record.namespace:
         raise LeftOutError("unsupported", f"{record.name} is not in the article namespace.")
     article = parse_page(record.html, title=record.name, site=site or "", language=record.language)

@@ -9,7 +9,8 @@ from urllib.parse import unquote_to_bytes
 from aspectkg.articles import Article, Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
-from aspectkg_crawler.problems import LeftOutError, check_size, problem
+from aspectkg.settings import check_size
+from aspectkg_crawler.problems import LeftOutError, problem
 
 ReadPicture = Callable[[str, int], bytes]
 """Takes a placement's location and the most bytes allowed. Raises `InvalidInputError`."""

@@ -1,4 +1,4 @@
-"""Reads a file of JSON lines, each of them a dump's article or a user's record."""
+"""Reads a file of JSON lines, each a dump's article, a linking example or a user's record."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,12 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 from aspectkg.articles import Harvest
+from aspectkg.eal_dataset import is_example, parse_example
 from aspectkg.errors import InvalidInputError
+from aspectkg.json_lines import read_lines
 from aspectkg.names import fold
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.dumps import dump_article, is_dump_line
 from aspectkg_crawler.images import ImageCollector, ReadPicture
-from aspectkg_crawler.json_lines import read_lines
 from aspectkg_crawler.outline import part_name
 from aspectkg_crawler.problems import LeftOutError, left_out
 from aspectkg_crawler.records import is_record, record_article
@@ -27,7 +28,7 @@ def holds_articles(path: Path, limit: int) -> bool:
             failed = True
             with suppress(InvalidInputError):
                 value = line.parse()
-                if is_dump_line(value) or is_record(value):
+                if is_dump_line(value) or is_example(value) or is_record(value):
                     return True
                 parsed = True
     except InvalidInputError:
@@ -46,6 +47,14 @@ def read_line_file(
             value = line.parse()
             if is_dump_line(value):
                 article, read = dump_article(value), reach.read_src
+            elif is_example(value):
+                example = parse_example(value)
+                if (
+                    first_places.setdefault((example.context.target_entity, "", ""), line.place)
+                    != line.place
+                ):
+                    continue
+                article, read = example.article(), reach.read_path
             else:
                 article, read = record_article(value, part_name(path)), reach.read_path
                 name = "" if article.entity_id else fold(article.title)

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import ValidationError
-
 from aspectkg.articles import Harvest, Problem, Reason
 from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg_crawler.wiki import NotAnArticleError
@@ -37,17 +35,7 @@ def left_out(kind: Kind, item: object, error: InvalidInputError) -> Harvest:
     return Harvest(problems=[problem(kind, item, error)])
 
 
-def check_size(size: int, limit: int, setting: str) -> None:
-    if size > limit:
-        raise TooLargeError(f"It is larger than {limit:,} bytes (ASPECTKG_{setting.upper()}).")
-
-
 def from_os_error(error: OSError) -> LeftOutError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return LeftOutError("missing", "There is no such file.")
     return LeftOutError("broken", f"It can't be read: {error.strerror or error}.")
-
-
-def from_validation_error(error: ValidationError) -> InvalidInputError:
-    first = error.errors(include_url=False)[0]
-    return InvalidInputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")

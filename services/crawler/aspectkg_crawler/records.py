@@ -23,7 +23,6 @@ from aspectkg_crawler.outline import (
     distinct,
     tidy,
 )
-from aspectkg_crawler.problems import from_validation_error
 
 _OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -101,7 +100,7 @@ def record_article(line: dict[str, Any], part: str) -> Article:
     except ValidationError as error:
         # pydantic refuses extreme nesting before the outline can, and in its own words.
         check_depth(sum(step in ("aspects", "aspect") for step in error.errors()[0]["loc"]))
-        raise from_validation_error(error) from None
+        raise InvalidInputError.of_fields(error.errors()) from None
     if not fold(tidy(entity.name)):
         raise InvalidInputError("The entity's name is blank.")
     outline = Outline()

@@ -8,12 +8,12 @@ from typing import Literal
 from aspectkg.articles import Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
+from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
 from aspectkg_crawler import layout
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import is_graph, list_folder
 from aspectkg_crawler.images import ImageCollector
-from aspectkg_crawler.json_lines import LINES_NAME, TAR_NAME
 from aspectkg_crawler.line_files import holds_articles, read_line_file
 from aspectkg_crawler.pages import PAGE_NAME, PageReader, starts_like_html
 from aspectkg_crawler.picture_lists import is_picture_list, read_picture_list

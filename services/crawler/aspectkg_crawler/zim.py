@@ -11,10 +11,11 @@ from urllib.parse import unquote
 
 from aspectkg.articles import Article, Harvest
 from aspectkg.errors import InvalidInputError
+from aspectkg.settings import check_size
 from aspectkg_crawler.confinement import is_web, remote
 from aspectkg_crawler.images import ImageCollector
 from aspectkg_crawler.pages import MAX_STUB_BYTES, decode_page
-from aspectkg_crawler.problems import LeftOutError, check_size, left_out
+from aspectkg_crawler.problems import LeftOutError, left_out
 from aspectkg_crawler.redirects import Redirects
 from aspectkg_crawler.wiki import NotAnArticleError, parse_page
 

@@ -17,10 +17,10 @@ from aspectkg.domain import (
     Verdict,
     next_offset,
 )
+from aspectkg.eal_dataset import Example
 from aspectkg.errors import ErrorInfo, InvalidInputError, NotFoundError, TooLargeError
 from aspectkg.filters import TagFilter, select, tag_filter
 from aspectkg.graph import (
-    MAX_PAGE_SIZE,
     MAX_SEARCH_DEPTH,
     PAGE_SIZE,
     SEARCH_SIZE,
@@ -34,36 +34,15 @@ from aspectkg.graph import (
 )
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway.aspect_names import find_aspect
+from aspectkg_gateway.checks import MAX_NAME_CHARS, require_page, require_range, require_text
+from aspectkg_gateway.linking import Links
 
-MAX_NAME_CHARS = 2000
 MAX_THUMBNAIL_SIZE = 2048
 MAX_IMAGES_PER_CALL = 1024
-_MAX_OFFSET = 2**31
-
-
-def _require_range(name: str, value: int, lowest: int, highest: int) -> None:
-    if not lowest <= value <= highest:
-        raise InvalidInputError(f"The {name} must be from {lowest} to {highest}, not {value}.")
-
-
-def _require_page(limit: int, offset: int) -> None:
-    _require_range("limit", limit, 1, MAX_PAGE_SIZE)
-    _require_range("offset", offset, 0, _MAX_OFFSET)
-
-
-def _require_text(name: str, text: str, longest: int = MAX_NAME_CHARS) -> str:
-    if len(text) > longest:
-        raise TooLargeError(f"The {name} has {len(text):,} characters; the limit is {longest:,}.")
-    if not text.strip():
-        raise InvalidInputError(f"The {name} is empty.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InvalidInputError(f"The {name} is not valid Unicode.") from None
-    return text
 
 
 def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
@@ -80,13 +59,14 @@ class Application(Graph):
         self._pipeline = pipeline
         self._settings = settings
         self._close = close
+        self._links = Links(services.linker, services.metadata, settings)
 
     def entities(
         self, query: str = "", *, types: Names = (), limit: int = PAGE_SIZE, offset: int = 0
     ) -> EntityPage:
-        _require_page(limit, offset)
-        query = query.strip() and _require_text("query", query)
-        wanted = [_require_text("type", name) for name in as_list(types)]
+        require_page(limit, offset)
+        query = query.strip() and require_text("query", query)
+        wanted = [require_text("type", name) for name in as_list(types)]
         return self._metadata.entities(query, wanted, limit, offset)
 
     def entity(self, entity: str) -> EntityDetail:
@@ -111,7 +91,7 @@ class Application(Graph):
         limit: int = PAGE_SIZE,
         offset: int = 0,
     ) -> ImagePage:
-        _require_page(limit, offset)
+        require_page(limit, offset)
         owner = self._entity(entity)
         wanted = tag_filter(
             aspect_id=self._aspect(owner, aspect).id if aspect else None, licences=as_list(licences)
@@ -134,9 +114,9 @@ class Application(Graph):
     ) -> ImagePage:
         query = require_one_query(text, image)
         if isinstance(query, str):
-            _require_text("text", query, self._settings.max_text_chars)
-        _require_page(limit, offset)
-        _require_range("offset plus limit", offset + limit, 1, MAX_SEARCH_DEPTH)
+            require_text("text", query, self._settings.max_text_chars)
+        require_page(limit, offset)
+        require_range("offset plus limit", offset + limit, 1, MAX_SEARCH_DEPTH)
         owner = self._entity(entity) if entity is not None else None
         wanted = tag_filter(
             entity_id=owner.id if owner else None,
@@ -181,8 +161,19 @@ class Application(Graph):
                 return images
             depth *= 4
 
+    def link_many(self, requests: Sequence[LinkRequest]) -> list[Linking[Image] | Failure]:
+        return self._links.link(requests)
+
+    def annotate_many(
+        self, requests: Sequence[AnnotateRequest]
+    ) -> list[Annotation[Image] | Failure]:
+        return self._links.annotate(requests)
+
+    def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
+        return self._links.rank(examples)
+
     def image(self, image_id: str) -> Image:
-        for linked in self._metadata.images([_require_text("image id", image_id)]):
+        for linked in self._metadata.images([require_text("image id", image_id)]):
             if answer := select(linked, []):
                 return answer
         raise NotFoundError(f"No image has the id {image_id!r}.")
@@ -191,7 +182,7 @@ class Application(Graph):
         return self._services.blobs.get_image(self.image(image_id).id)
 
     def thumbnail(self, image_id: str, size: int = THUMBNAIL_SIZE) -> bytes:
-        _require_range("size", size, 1, MAX_THUMBNAIL_SIZE)
+        require_range("size", size, 1, MAX_THUMBNAIL_SIZE)
         return pictures.thumbnail(self.image_bytes(image_id), size, self._settings)
 
     def embed(self, images: Sequence[bytes]) -> ImageVectors:
@@ -207,7 +198,7 @@ class Application(Graph):
         decision = Decision(
             entity_id=owner.id,
             path=self._aspect(owner, aspect).path if aspect else [],
-            image_id=_require_text("image id", image_id),
+            image_id=require_text("image id", image_id),
             verdict=verdict,
         )
         self._metadata.decide(decision)
@@ -221,36 +212,37 @@ class Application(Graph):
         if request.kind == "build":
             if not request.sources:
                 raise InvalidInputError("A build needs at least one source.")
-            for source in request.sources:
-                _require_text("name of a source", source, 4 * MAX_NAME_CHARS)
             self._services.space(IMAGES)
+        for source in filter(None, [*request.sources, request.word_vectors]):
+            require_text("name of a source", source, 4 * MAX_NAME_CHARS)
         return self._pipeline.submit(request)
 
     def job(self, job_id: str) -> Job:
-        return self._services.jobs.get(_require_text("job id", job_id))
+        return self._services.jobs.get(require_text("job id", job_id))
 
     def jobs(self, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
-        _require_page(limit, offset)
+        require_page(limit, offset)
         return self._services.jobs.page(limit, offset)
 
     def job_items(self, job_id: str, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage:
-        _require_page(limit, offset)
-        return self._services.jobs.items(_require_text("job id", job_id), limit, offset)
+        require_page(limit, offset)
+        return self._services.jobs.items(require_text("job id", job_id), limit, offset)
 
     def cancel(self, job_id: str) -> Job:
         self._services.jobs.set_status(self.job(job_id).id, "cancelled")
         return self.job(job_id)
 
     def warm_up(self) -> None:
-        """Loads the model and the vectors, so that a server fails at its start or not at all."""
+        """Loads the models and the vectors, so that a server fails at its start or not at all."""
         self.search("a picture")
+        self._services.embedder.embed_passages(["a sentence"])
 
     def close(self) -> None:
         self._close()
 
     def _entity(self, name: str) -> Entity:
-        return self._metadata.find_entity(_require_text("entity's name", name))
+        return self._metadata.find_entity(require_text("entity's name", name))
 
     def _aspect(self, entity: Entity, name: AspectName) -> Aspect:
-        typed = _require_text("aspect's name", aspect_text(name))
+        typed = require_text("aspect's name", aspect_text(name))
         return find_aspect(entity, self._metadata.aspects(entity.id), typed)

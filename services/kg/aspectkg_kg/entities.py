@@ -1,11 +1,12 @@
 """Entities: their identity, names and lookup."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE
-from aspectkg.domain import Entity, EntityPage, next_offset
+from aspectkg.domain import Entity, EntityPage, Name, next_offset
 from aspectkg.errors import AmbiguousNameError, NotFoundError
 from aspectkg.names import fold, nearest
 from aspectkg_kg.database import AnyRow, insert_all
@@ -34,7 +35,7 @@ def get(connection: Connection, entity_id: str) -> Entity:
     return _entity(row)
 
 
-def find(connection: Connection, name: str) -> Entity:
+def find(connection: Connection, name: str, suggest: bool) -> Entity:
     rows = connection.execute(
         select(entities, names.c.kind, names.c.name.label("matched"))
         .join(names)
@@ -42,7 +43,8 @@ def find(connection: Connection, name: str) -> Entity:
         .order_by(entities.c.id)
     ).all()
     if not rows:
-        raise _unknown(connection, name)
+        close = _nearest(connection, name) if suggest else []
+        raise NotFoundError.suggesting(f"No entity is named {name!r}.", close)
 
     def closeness(row: AnyRow) -> tuple[bool, ...]:
         as_typed = row.matched == name.replace("_", " ")
@@ -60,10 +62,9 @@ def find(connection: Connection, name: str) -> Entity:
     return next(iter(matches.values()))
 
 
-def _unknown(connection: Connection, name: str) -> NotFoundError:
+def _nearest(connection: Connection, name: str) -> list[str]:
     known = connection.execute(select(names.c.key, entities.c.name).join(entities).where(_IS_NAME))
-    close = nearest(name, {row.key: row.name for row in known})
-    return NotFoundError.suggesting(f"No entity is named {name!r}.", close)
+    return nearest(name, {row.key: row.name for row in known})
 
 
 def page(
@@ -96,10 +97,30 @@ def aliases(connection: Connection, entity: Entity) -> list[str]:
     return sorted(set(connection.scalars(query)) - {entity.name})
 
 
+def all_names(connection: Connection) -> list[Name]:
+    listing = select(names.c.entity_id).where(
+        names.c.kind == "type", names.c.name == DISAMBIGUATION
+    )
+    rows = connection.execute(select(names).where(_IS_NAME, names.c.entity_id.not_in(listing)))
+    return [Name(entity_id=r.entity_id, name=r.name, is_title=r.kind == "title") for r in rows]
+
+
+def touch(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Tells what has been worked out from these entities that it is out of date."""
+    connection.execute(entities.update().where(which), {"version": secrets.token_hex(8)})
+
+
 def ensure(connection: Connection, entity_id: str) -> None:
     """Makes the row that articles refer to. `refresh` fills it in the same transaction."""
     if connection.scalar(select(entities.c.id).where(entities.c.id == entity_id)) is None:
-        blank = {"id": entity_id, "name": "", "sort_key": "", "language": "", "types": []}
+        blank = {
+            "id": entity_id,
+            "name": "",
+            "sort_key": "",
+            "language": "",
+            "types": [],
+            "version": "",
+        }
         connection.execute(entities.insert(), blank)
 
 
@@ -128,6 +149,7 @@ def refresh(connection: Connection, entity_id: str) -> None:
             "language": main.language,
             "revision": main.revision,
             "types": types,
+            "version": secrets.token_hex(8),
         },
     )
     connection.execute(

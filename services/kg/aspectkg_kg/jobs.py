@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, func, select
 
 from aspectkg.domain import next_offset
-from aspectkg.errors import ErrorInfo, NotFoundError
+from aspectkg.errors import ErrorInfo, JobEndedError, NotFoundError
 from aspectkg.jobs import (
     ACTIVE,
     Job,
@@ -18,6 +18,7 @@ from aspectkg.jobs import (
     JobPage,
     JobRequest,
     JobStatus,
+    Report,
 )
 from aspectkg_kg.database import Database, insert_all
 from aspectkg_kg.schema import job_items, jobs
@@ -106,9 +107,17 @@ class SqlJobStore:
 
     def record(
         self, job_id: str, items: Sequence[JobItem] = (), counts: JobCounts | None = None
-    ) -> bool:
+    ) -> None:
         with self._database.write() as connection:
-            return record(connection, job_id, items, counts)
+            active = record(connection, job_id, items, counts)
+        if not active:
+            raise JobEndedError(f"The job {job_id} has ended.")
+
+    def set_report(self, job_id: str, report: Report) -> None:
+        with self._database.write() as connection:
+            connection.execute(
+                jobs.update().where(jobs.c.id == job_id), {"report": report.model_dump()}
+            )
 
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
         change = {

@@ -67,6 +67,7 @@ entities = Table(
     _required("language"),
     _required("types", JSON),
     Column("revision", BigInteger),
+    _required("version"),
 )
 
 # Kinds: id, title, alias and type follow the articles; redirects are collected and stay.
@@ -153,6 +154,9 @@ decisions = Table(
 )
 
 spaces = Table("spaces", metadata, _required("name", primary_key=True), _required("model"))
+
+# Single values: the version of the names, and the keys of adopted models.
+properties = Table("properties", metadata, _required("name", primary_key=True), _required("value"))
 
 chores = Table(
     "chores",

@@ -1,8 +1,9 @@
 """The `Metadata` interface over SQL. Each method is one transaction."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, true
 
 from aspectkg.articles import Article
 from aspectkg.domain import (
@@ -13,12 +14,17 @@ from aspectkg.domain import (
     EntityDetail,
     EntityPage,
     LinkedImage,
+    Name,
 )
 from aspectkg.interfaces import Chore
 from aspectkg.names import aspect_id
 from aspectkg.vectors import ImageInfo, Space
-from aspectkg_kg import articles, aspects, entities, images, links, schema
+from aspectkg_kg import articles, aspects, entities, images, links, properties, schema
 from aspectkg_kg.database import Database, in_lists, insert_all
+
+_NAMES_VERSION = "names version"
+_VERSIONS = select(schema.entities.c.id, schema.entities.c.version)
+_SOME_VERSIONS = _VERSIONS.where(schema.entities.c.id.in_(bindparam("ids")))
 
 
 class SqlMetadata:
@@ -51,22 +57,25 @@ class SqlMetadata:
     def put_articles(self, job_id: str, batch: Sequence[Article], /) -> None:
         with self._write() as connection:
             articles.put(connection, job_id, batch)
+            properties.put(connection, _NAMES_VERSION, secrets.token_hex(8))
 
     def remove_entity(self, entity_id: str) -> int:
         with self._write() as connection:
             used = images.known(connection, images.of_entity(connection, entity_id))
             connection.execute(schema.entities.delete().where(schema.entities.c.id == entity_id))
             images.release(connection, used)
+            properties.put(connection, _NAMES_VERSION, secrets.token_hex(8))
             return len(used - images.known(connection, used, in_use=True))
 
     def decide(self, decision: Decision) -> None:
         with self._write() as connection:
             entities.get(connection, decision.entity_id)
             links.decide(connection, decision)
+            entities.touch(connection, schema.entities.c.id == decision.entity_id)
 
-    def find_entity(self, name: str) -> Entity:
+    def find_entity(self, name: str, suggest: bool = True) -> Entity:
         with self._read() as connection:
-            return entities.find(connection, name)
+            return entities.find(connection, name, suggest)
 
     def entity(self, entity_id: str) -> EntityDetail:
         with self._read() as connection:
@@ -97,6 +106,33 @@ class SqlMetadata:
         with self._read() as connection:
             return aspects.of_entity(connection, entity_id)
 
+    def articles(self, entity_id: str) -> list[Article]:
+        with self._read() as connection:
+            return aspects.articles_of(connection, entity_id)
+
+    def versions(self, entity_ids: Sequence[str] | None) -> dict[str, str]:
+        with self._read() as connection:
+            if entity_ids is None:
+                return {row.id: row.version for row in connection.execute(_VERSIONS)}
+            results = (connection.execute(_SOME_VERSIONS, {"ids": x}) for x in in_lists(entity_ids))
+            return {row.id: row.version for result in results for row in result}
+
+    def names(self) -> list[Name]:
+        with self._read() as connection:
+            return entities.all_names(connection)
+
+    def names_version(self) -> str | None:
+        with self._read() as connection:
+            return properties.get(connection, _NAMES_VERSION)
+
+    def model(self, name: str) -> str | None:
+        with self._read() as connection:
+            return properties.get(connection, f"model {name}")
+
+    def set_model(self, name: str, key: str) -> None:
+        with self._write() as connection:
+            properties.put(connection, f"model {name}", key)
+
     def aspect_text(self, entity_id: str, aspect_id: str) -> str:
         with self._read() as connection:
             return "\n".join(aspects.texts(connection, entity_id, aspect_id))
@@ -122,6 +158,8 @@ class SqlMetadata:
                 connection.execute(stale, {"fingerprint": ""})
                 connection.execute(schema.images.delete().where(schema.images.c.id.in_(some)))
             images.release(connection, ids)
+            if ids:
+                entities.touch(connection, true())
 
     def add_chores(self, kind: Chore, ids: Sequence[str]) -> None:
         with self._write() as connection:

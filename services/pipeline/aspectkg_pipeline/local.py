@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
+from aspectkg.blobs import derived_folder
 from aspectkg.errors import AspectKGError, ErrorInfo
 from aspectkg.interfaces import Services
 from aspectkg.jobs import Job, JobRequest
 from aspectkg_pipeline import steps, upkeep
+from aspectkg_pipeline.background import Preparer
 
 T = TypeVar("T")
 
@@ -25,6 +27,7 @@ class LocalPipeline:
         self._worker = ThreadPoolExecutor(1, "aspectkg-job")
         self._unfinished: set[str] = set()
         self._retagging = threading.Lock()
+        self.preparer = Preparer(services.linker, lambda: bool(self._unfinished))
 
     def submit(self, request: JobRequest) -> Job:
         self._claim()
@@ -36,6 +39,8 @@ class LocalPipeline:
     def remove(self, entity_id: str) -> int:
         self._claim()
         freed = self._services.metadata.remove_entity(entity_id)
+        blobs = self._services.blobs
+        blobs.delete(blobs.keys(derived_folder(entity_id)))
         swept = self._worker.submit(self._tidy)
         # Behind a long build the entity is gone at once, and its files follow.
         if not self._unfinished:
@@ -50,6 +55,7 @@ class LocalPipeline:
     def close(self) -> None:
         for job_id in self._unfinished.copy():
             self._services.jobs.set_status(job_id, "interrupted")
+        self.preparer.close()
         self._worker.shutdown()
 
     def _run(self, job: Job) -> None:
@@ -64,6 +70,7 @@ class LocalPipeline:
             logger.exception("Job %s failed", job.id)
             failure = ErrorInfo(code=AspectKGError.code, message=f"{type(error).__name__}: {error}")
         self._unfinished.discard(job.id)
+        self.preparer.note_change()
         jobs.set_status(job.id, "failed" if failure else "done", failure)
 
     def _perform(self, work: steps.Work, request: JobRequest) -> None:
@@ -74,6 +81,11 @@ class LocalPipeline:
                 return
         elif request.kind == "reembed":
             upkeep.reembed(work)
+        elif request.kind == "index":
+            steps.index(work)
+        elif request.kind in ("train", "evaluate"):
+            report = self._services.linker.study(work.job_id, request)
+            self._services.jobs.set_report(work.job_id, report)
         else:
             with closing(_read_ahead(steps.harvest(self._services, request))) as harvested:
                 for batch in harvested:

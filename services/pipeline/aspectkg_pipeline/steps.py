@@ -8,18 +8,14 @@ from dataclasses import dataclass
 
 from aspectkg.articles import Article, Harvest, Problem
 from aspectkg.batching import IMAGES_PER_CALL, batches, image_batches
-from aspectkg.errors import AspectKGError, ErrorInfo, NotFoundError, UnavailableError
+from aspectkg.errors import ErrorInfo, NotFoundError, UnavailableError
 from aspectkg.filters import image_tags
 from aspectkg.interfaces import Services
 from aspectkg.jobs import JobCounts, JobItem, JobRequest
-from aspectkg.vectors import IMAGES, ImageInfo, Space
+from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, Space
 
 _HARVESTS_PER_BATCH = 32
 _CHORES_PER_BATCH = 2000
-
-
-class JobEndedError(AspectKGError):
-    """The job was cancelled or interrupted while it ran."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +26,7 @@ class Work:
     job_id: str
 
     def record(self, items: Sequence[JobItem] = (), **counts: int) -> None:
-        if not self.services.jobs.record(self.job_id, items, JobCounts(**counts)):
-            raise JobEndedError(self.job_id)
+        self.services.jobs.record(self.job_id, items, JobCounts(**counts))
 
 
 def harvest(services: Services, request: JobRequest) -> Iterator[list[Harvest]]:
@@ -106,6 +101,16 @@ def embed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
             services.metadata.put_images(infos)
         work.record(embedded=len(infos))
     return failures
+
+
+def index(work: Work) -> None:
+    """Prepares entities for linking. The graph then remembers the text model."""
+    services = work.services
+    for entity in services.linker.unprepared():
+        services.linker.prepare(entity, False)
+        work.record(prepared=1)
+    services.embedder.embed_passages(["Only a model that works is recorded."])
+    services.metadata.set_space(Space(name=PASSAGES, model=services.embedder.models()[PASSAGES]))
 
 
 def current_tags(services: Services, ids: Sequence[str]) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from aspectkg.batching import batches
+from aspectkg.blobs import DERIVED, derived_folder
 from aspectkg.errors import ErrorInfo, NotFoundError, UnavailableError
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
@@ -33,6 +34,14 @@ class Check:
     def run(self) -> None:
         self._check_files()
         self._check_vectors()
+        if self._repair:
+            self._drop_stale_derived_files()
+
+    def _drop_stale_derived_files(self) -> None:
+        """An entity that learns its id, or is removed during a kill, leaves these behind."""
+        wanted = set(map(derived_folder, self._services.metadata.versions(None)))
+        blobs = self._services.blobs
+        blobs.delete(key for key in blobs.keys(DERIVED) if key.rpartition("/")[0] not in wanted)
 
     def _found(self, reason: str, items: Iterable[str], kind: str = "image") -> list[str]:
         """Reports findings, and returns those to repair."""

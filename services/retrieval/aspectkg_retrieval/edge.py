@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import qdrant_edge as qdrant
 
 from aspectkg.errors import AspectKGError, UnavailableError
@@ -68,6 +69,11 @@ class EdgeVectorStore:
         with self._shard(space) as shard:
             found = shard.query(request)
         return [Hit(id=(point.payload or {})["id"], score=point.score) for point in found]
+
+    def get(self, space: Space, ids: Sequence[str]) -> dict[str, Vectors]:
+        with self._shard(space) as shard:
+            records = shard.retrieve(_points(ids), with_payload=["id"], with_vector=True)
+        return {r.payload["id"]: np.array(r.vector, np.float32) for r in records if r.payload}
 
     def entries(self, space: Space) -> Iterator[tuple[str, list[str]]]:
         offset = None

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 
 from aspectkg import errors
 from aspectkg.errors import AspectKGError, ErrorInfo
-from aspectkg.wire import ErrorResponse
+from aspectkg.linking import Failure
 
 _STATUS = {
     errors.InvalidInputError.code: 422,
@@ -23,7 +23,7 @@ _STATUS = {
 
 
 def error_response(error: ErrorInfo, status: int | None = None) -> Response:
-    body = ErrorResponse(error=error).model_dump_json()
+    body = Failure(error=error).model_dump_json()
     return Response(body, status or _STATUS.get(error.code, 500), media_type="application/json")
 
 
@@ -34,8 +34,7 @@ def add_error_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        causes = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]]
-        return error_response(errors.InvalidInputError("; ".join(causes)).info)
+        return error_response(errors.InvalidInputError.of_fields(error.errors()).info)
 
     @app.exception_handler(HTTPException)
     async def routing(_: Request, error: HTTPException) -> Response:

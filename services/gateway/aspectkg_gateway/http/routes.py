@@ -16,15 +16,18 @@ from aspectkg.domain import (
     ImagePage,
     Removal,
 )
+from aspectkg.eal_dataset import Example
 from aspectkg.errors import ForbiddenError
 from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, Graph
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
+from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.wire import (
+    Batch,
     EmbedRequest,
     EmbedResponse,
     EntityQuery,
-    ErrorResponse,
     ImageQuery,
+    Results,
     ReviewRequest,
     SearchOptions,
     TextSearch,
@@ -32,6 +35,7 @@ from aspectkg.wire import (
 
 
 async def _graph(request: Request) -> Graph:
+    request.app.state.on_request()
     graph: Graph = request.app.state.graph
     return graph
 
@@ -48,9 +52,7 @@ _PICTURE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-router = APIRouter(
-    prefix="/v1", responses={"4XX": {"model": ErrorResponse}, "5XX": {"model": ErrorResponse}}
-)
+router = APIRouter(prefix="/v1", responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}})
 
 
 @router.get("/entities")
@@ -117,6 +119,31 @@ async def search_by_image(
     return await run_in_threadpool(graph.search, image=await request.body(), **options.model_dump())
 
 
+@router.post("/link")
+def link(graph: Served, request: LinkRequest) -> Linking[Image]:
+    return graph.link(**request.model_dump())
+
+
+@router.post("/link/batch")
+def link_many(graph: Served, batch: Batch[LinkRequest]) -> Results[Linking[Image]]:
+    return Results[Linking[Image]](results=graph.link_many(batch.requests))
+
+
+@router.post("/annotate")
+def annotate(graph: Served, request: AnnotateRequest) -> Annotation[Image]:
+    return graph.annotate(**request.model_dump())
+
+
+@router.post("/annotate/batch")
+def annotate_many(graph: Served, batch: Batch[AnnotateRequest]) -> Results[Annotation[Image]]:
+    return Results[Annotation[Image]](results=graph.annotate_many(batch.requests))
+
+
+@router.post("/rank")
+def rank(graph: Served, batch: Batch[Example]) -> Results[Ranking]:
+    return Results[Ranking](results=graph.rank(batch.requests))
+
+
 @router.post("/embed")
 def embed(graph: Served, request: EmbedRequest) -> EmbedResponse:
     result = graph.embed(request.images)
@@ -132,12 +159,13 @@ def review(graph: Served, request: ReviewRequest) -> Decision:
 def submit(
     graph: Served, http: Request, request: JobRequest, authorization: Annotated[str, Header()] = ""
 ) -> Job:
-    """A build names files on the server, so it needs the token from the graph's folder."""
+    """A job that names files on the server needs the token from the graph's folder."""
     expected = f"Bearer {http.app.state.token}"
-    if request.sources and not secrets.compare_digest(authorization.encode(), expected.encode()):
+    names_files = request.sources or request.word_vectors
+    if names_files and not secrets.compare_digest(authorization.encode(), expected.encode()):
         raise ForbiddenError(
             "A remote caller can't name files on the server. "
-            "On the server's machine, build with --graph and the graph's folder."
+            "On the server's machine, use --graph and the graph's folder."
         )
     return graph.submit(request)
 

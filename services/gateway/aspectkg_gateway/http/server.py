@@ -1,6 +1,7 @@
 """The ASGI application, and running it."""
 
 import socket
+from collections.abc import Callable
 from importlib.metadata import version
 
 import uvicorn
@@ -14,7 +15,9 @@ from aspectkg_gateway.http.guard import Guard
 from aspectkg_gateway.http.routes import router
 
 
-def create_app(graph: Graph, settings: Settings, token: str) -> FastAPI:
+def create_app(
+    graph: Graph, settings: Settings, token: str, on_request: Callable[[], None]
+) -> FastAPI:
     app = FastAPI(
         title="AspectKG",
         version=version("aspectkg"),
@@ -23,6 +26,7 @@ def create_app(graph: Graph, settings: Settings, token: str) -> FastAPI:
     )
     app.state.graph = graph
     app.state.token = token
+    app.state.on_request = on_request
     app.include_router(router)
     app.add_middleware(Guard, max_body_bytes=settings.max_request_bytes)
     add_error_handlers(app)

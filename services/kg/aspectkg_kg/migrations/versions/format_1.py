@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("language", sa.Text(), nullable=False),
         sa.Column("types", sa.JSON(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_entities"),
     )
     op.create_index("ix_entities_sort_key", "entities", ["sort_key"])
@@ -49,6 +50,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
     )
     op.create_index("ix_jobs_created_at", "jobs", ["created_at"])
+    op.create_table(
+        "properties",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_properties"),
+    )
     op.create_table(
         "spaces",
         sa.Column("name", sa.Text(), nullable=False),

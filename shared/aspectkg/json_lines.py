@@ -15,8 +15,7 @@ from typing import IO, Any
 import orjson
 
 from aspectkg.errors import InvalidInputError
-from aspectkg_crawler.layout import is_passed_over
-from aspectkg_crawler.problems import check_size
+from aspectkg.settings import check_size
 
 LINES_NAME = re.compile(r"\.(ndjson|jsonl|json)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 TAR_NAME = re.compile(r"\.(tar|tgz|tar\.gz|tar\.bz2|tar\.xz)$", re.IGNORECASE)
@@ -63,7 +62,7 @@ def _archive_lines(path: Path, limit: int) -> Iterator[Line]:
         for member in archive:
             name = PurePosixPath(member.name)
             wanted = name.suffix.lower() in (".ndjson", ".jsonl", ".json")
-            if not member.isfile() or not wanted or any(map(is_passed_over, name.parts)):
+            if not member.isfile() or not wanted or name.name.startswith("."):
                 continue
             if file := archive.extractfile(member):
                 yield from _lines(file, f"{path}: {name}", limit)

@@ -1,0 +1,69 @@
+"""Showing a job: its progress, its problems, its report and its summary."""
+
+from collections.abc import Callable
+
+import typer
+
+from aspectkg.graph import OnProgress
+from aspectkg.jobs import Job, JobItem, Report
+from aspectkg_cli.output import count, plain, print_json, print_table, progress, say
+
+_SHOWN_PROBLEMS = 10
+
+
+def follow(label: str, run: Callable[[OnProgress], Job], as_json: bool) -> Job:
+    with progress(label) as show:
+        job = run(lambda job: show(summarise(job)))
+    for item in job.problems[:_SHOWN_PROBLEMS]:
+        say(f"{item.status}: {describe(item)}")
+    if (hidden := job.counts.problem + job.counts.repaired - _SHOWN_PROBLEMS) > 0:
+        say(f"... and {hidden:,} more: `aspectkg jobs {job.id}` lists them all.")
+    seconds = ((job.finished_at or job.created_at) - job.created_at).total_seconds()
+    summary = f"{job.status.capitalize()} in {seconds:.1f} s: {summarise(job)}."
+    if as_json:
+        say(summary)
+        print_json(job)
+    else:
+        if job.report:
+            print_report(job.report)
+        print(summary)
+    if not job.ok:
+        raise typer.Exit(1)
+    return job
+
+
+def describe(item: JobItem) -> str:
+    return f"{item.item}: {item.message}".strip(": ")
+
+
+def summarise(job: Job) -> str:
+    counts = job.counts
+    outcomes = counts.model_dump(include={"added", "updated", "unchanged", "older", "duplicate"})
+    parts = []
+    if job.request.kind == "build":
+        detail = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
+        parts.append(count(sum(outcomes.values()), "article") + (f" ({detail})" if detail else ""))
+    if job.request.kind == "check":
+        parts.append(f"{count(counts.checked, 'image')} checked")
+    elif job.request.kind == "index":
+        parts.append(f"{counts.prepared:,} prepared")
+    elif job.request.kind in ("train", "evaluate"):
+        parts.append(count(counts.examples, "example"))
+    else:
+        parts.append(f"{count(counts.embedded, 'image')} embedded")
+    if job.request.repair:
+        parts.append(f"{counts.repaired:,} repaired")
+    return ", ".join([*parts, count(counts.problem, "problem")])
+
+
+def print_report(report: Report) -> None:
+    for table in report.tables:
+        columns = list(dict.fromkeys(column for row in table.rows for column in row))
+        cells = ((row.get(column, "") for column in columns) for row in table.rows)
+        print(plain(table.title))
+        print_table(
+            ([f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in cells), columns
+        )
+        print()
+    for note in report.notes:
+        print(plain(note))

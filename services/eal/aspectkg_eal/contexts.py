@@ -1,0 +1,74 @@
+"""What a text says around an entity: the mention, its sentence and its paragraph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aspectkg.eal_dataset import Example
+from aspectkg.errors import InvalidInputError
+from aspectkg_eal.text import Span, chunks
+
+_SHORTEST_PARAGRAPH = 200
+_LONGEST_PARAGRAPH = 1500
+
+
+@dataclass(frozen=True)
+class Context:
+    mention: str
+    """Empty if unknown, or if it is only the entity's name."""
+    sentence: str
+    paragraph: str
+    linked: tuple[str, ...] = ()
+    """Titles that the paragraph is known to link to."""
+
+    @property
+    def views(self) -> tuple[str, str, str]:
+        return self.mention, self.sentence, self.paragraph
+
+
+class Paragraphs:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._runs = chunks(text, _SHORTEST_PARAGRAPH, _LONGEST_PARAGRAPH)
+
+    def around(self, span: Span, *, with_mention: bool) -> Context:
+        start, end = span
+        runs = [run for run in self._runs if run[0][0] < end and run[-1][1] > start]
+        own = [(a, b) for run in runs for a, b in run if a < end and b > start]
+        if not own:
+            raise InvalidInputError("The mention is blank.")
+        return Context(
+            self._text[start:end] if with_mention else "",
+            self._text[own[0][0] : own[-1][1]],
+            self._text[runs[0][0][0] : runs[-1][-1][1]],
+        )
+
+    def each(self, names: Sequence[Span]) -> list[Context]:
+        """A context for every paragraph, centred on the sentences that name the entity, if any."""
+        contexts = []
+        for run in self._runs:
+            paragraph = self._text[run[0][0] : run[-1][1]]
+            inside = [start for start, _ in names if run[0][0] <= start < run[-1][1]]
+            naming = [self._text[a:b] for a, b in run if any(a <= start < b for start in inside)]
+            contexts.append(Context("", " ".join(naming) or paragraph, paragraph))
+        return contexts
+
+
+def find_mention(text: str, mention: str, start: int | None) -> Span:
+    if start is None:
+        start = text.find(mention)
+    if start < 0 or not text.startswith(mention, start):
+        raise InvalidInputError(f"The text does not have the mention {mention!r} there.")
+    return start, start + len(mention)
+
+
+def of_example(example: Example) -> Context:
+    sentence, paragraph = example.context.sentence, example.context.paragraph
+    if not (sentence.content + paragraph.content).strip():
+        raise InvalidInputError(f"The context of {example.id} is empty.")
+    marked = (e.mention for e in sentence.entities + paragraph.entities if e.target_mention)
+    return Context(
+        next(marked, "").strip(),
+        sentence.content.strip() or paragraph.content,
+        paragraph.content.strip() or sentence.content,
+        tuple(e.entity_name for e in paragraph.entities if not e.target_mention),
+    )

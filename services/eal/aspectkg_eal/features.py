@@ -1,0 +1,213 @@
+"""The default linker's features: a row for each section of an entity, given a context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from aspectkg.vectors import Vectors
+from aspectkg_eal.contexts import Context
+from aspectkg_eal.profiles import GRAM, PHRASE, Matrix, Profile
+from aspectkg_eal.text import Analyser, grams, is_year, phrases
+
+VIEWS = ("mention", "sentence", "paragraph")
+_SIGNALS = (
+    "heading_meaning",
+    "passage_meaning",
+    "aspect_meaning",
+    "heading_words",
+    "passage_words",
+    "aspect_words",
+    "word_likelihood",
+    "years",
+    "heading_letters",
+    "shared_links",
+)
+_PRIORS = (
+    "own_length",
+    "length",
+    "top_length",
+    "top_sections",
+    "is_top",
+    "is_parent",
+    "is_empty",
+    "in_first",
+    "in_last",
+    "position",
+    "centrality",
+)
+FEATURES = (
+    *(f"{signal}.{view}" for signal in _SIGNALS for view in VIEWS),
+    *(f"prior.{prior}" for prior in _PRIORS),
+    "images.sentence",
+)
+FIT_FEATURES = (*(f"best_match.{view}" for view in VIEWS), "entity_match", "size")
+
+_K1, _B = 1.2, 0.75
+_SMOOTHING = 500
+_EMPTY = 10
+
+
+@dataclass(frozen=True)
+class Encoded:
+    context: Context
+    views: Vectors
+    """Of the mention (zero if there is none), the sentence and the paragraph."""
+    look: Vectors | None
+    """The sentence in the images' space, if the entity has images."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    features: Matrix
+    """`FEATURES` for each section but the lead, less their mean."""
+    fit: Matrix
+    """`FIT_FEATURES`: how well the context suits the entity at all."""
+    rows: Matrix
+    """How like the context each heading and passage is."""
+
+
+def measure(profile: Profile, encoded: Encoded) -> Measures:
+    views, context = encoded.views, encoded.context
+    # What a context shares with the entity's name says nothing about which aspect is meant.
+    particular = views - np.outer(views @ profile.vectors[0], profile.vectors[0])
+    meaning = particular @ profile.vectors.T
+
+    analyser = Analyser(profile.language)
+    stems = [analyser.stems(view) for view in context.views]
+    word_signals, row_words = _word_signals(profile, stems)
+    named = [phrases(view) for view in stems]
+    named[2] |= {" ".join(analyser.stems(title)) for title in context.linked}
+    signals = [
+        meaning[:, profile.headings],
+        np.maximum.reduceat(meaning, profile.headings, axis=1),
+        particular @ profile.centroids.T,
+        *word_signals,
+        _heading_letters(profile, context),
+        _shared_links(profile, named),
+    ]
+    fixed = _fixed(profile)
+    features = np.vstack([*signals, fixed.priors, _image_feature(profile, encoded)])[:, 1:].T
+    if len(features):
+        features = features - features.mean(axis=0)
+    rows = (meaning + 0.05 * row_words).sum(axis=0)
+    return Measures(features.astype(np.float32), fit_features(profile, views), rows)
+
+
+def fit_features(profile: Profile, views: Vectors) -> Matrix:
+    """From meaning alone, so that a text in another language than the article's can fit."""
+    best = (views @ profile.vectors.T).max(axis=1)
+    return np.array([*best, views[1] @ profile.centre, np.log(len(profile.texts))], np.float32)
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    """What no context changes."""
+
+    priors: Matrix
+    lengths: Matrix
+    years: Matrix
+    heading_grams: Matrix
+
+
+_known: WeakKeyDictionary[Profile, _Fixed] = WeakKeyDictionary()
+
+
+def _fixed(profile: Profile) -> _Fixed:
+    if profile not in _known:
+        count = len(profile.paths)
+        numbers = np.arange(count)
+        top = np.maximum.accumulate(np.where(profile.depths == 1, numbers, 0))
+        own = np.add.reduceat(profile.lengths, profile.headings)
+        lengths = profile.beneath(profile.lengths)
+        priors = [
+            np.log1p(own),
+            np.log1p(lengths),
+            np.log1p(lengths[top]),
+            np.log(profile.ends - numbers)[top],
+            profile.depths == 1,
+            profile.ends > numbers + 1,
+            own - profile.lengths[profile.headings] < _EMPTY,
+            top == 1,
+            top == top[-1],
+            numbers / count,
+            profile.centroids @ profile.centre,
+        ]
+        sizes = [max(len(grams(profile.texts[row])), 1) for row in profile.headings]
+        _known[profile] = _Fixed(
+            np.array(priors, np.float32),
+            lengths,
+            profile.beneath(profile.years),
+            np.array(sizes, np.float32),
+        )
+    return _known[profile]
+
+
+def _lookup(profile: Profile, views: Sequence[set[str]]) -> tuple[list[str], Matrix, Matrix]:
+    """The views' terms that the profile has, which view has which, and their counts by row."""
+    terms = sorted(term for term in set().union(*views) if term in profile.index)
+    held = np.array([[term in view for term in terms] for view in views], np.float32)
+    return terms, held, profile.counts(terms)
+
+
+def bm25_weight(counts: Matrix, relative_lengths: Matrix) -> Matrix:
+    weights: Matrix = counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * relative_lengths))
+    return weights
+
+
+def _saturated(counts: Matrix, lengths: Matrix) -> Matrix:
+    return bm25_weight(counts, lengths / max(float(lengths.mean()), 1))
+
+
+def _word_signals(profile: Profile, stems: list[list[str]]) -> tuple[list[Matrix], Matrix]:
+    """Rarity is judged within the entity, where it tells aspects apart and needs no corpus."""
+    views = [set(view) for view in stems]
+    terms, held, counts = _lookup(profile, views)
+    fixed = _fixed(profile)
+    rows = len(profile.texts)
+    weights = held * np.log((rows + 1) / (np.count_nonzero(counts, axis=1) + 0.5))
+    unseen = np.array([len(view) for view in views]) - held.sum(axis=1)
+    norms = np.sqrt((weights**2).sum(axis=1) + unseen * np.log(2 * rows + 2) ** 2)[:, None] + 1e-6
+
+    beneath = profile.beneath(counts)
+    row_words = weights @ _saturated(counts, profile.lengths) / norms
+    expected = (counts.sum(axis=1, keepdims=True) + 0.5) / max(float(profile.lengths.sum()), 1)
+    ratios = (beneath / expected + _SMOOTHING) / (fixed.lengths + _SMOOTHING)
+    years = held * np.array([is_year(term) for term in terms], np.float32)
+    return [
+        np.log1p(weights @ (counts[:, profile.headings] > 0)),
+        np.maximum.reduceat(row_words, profile.headings, axis=1),
+        weights @ _saturated(beneath, fixed.lengths) / norms,
+        held @ np.log(ratios) / np.sqrt(np.maximum(held.sum(axis=1, keepdims=True), 1)),
+        years @ beneath / (fixed.years + 2),
+    ], row_words
+
+
+def _heading_letters(profile: Profile, context: Context) -> Matrix:
+    _, held, counts = _lookup(profile, [{GRAM + g for g in grams(v)} for v in context.views])
+    covered: Matrix = held @ counts[:, profile.headings] / _fixed(profile).heading_grams
+    return covered
+
+
+def _shared_links(profile: Profile, named: list[set[str]]) -> Matrix:
+    """Plain text has no links, so a section's link counts when the context has its words."""
+    _, held, counts = _lookup(profile, [{PHRASE + phrase for phrase in view} for view in named])
+    linking = counts[:, profile.headings]
+    shared: Matrix = np.log1p(held @ (linking / linking.sum(axis=1, keepdims=True)))
+    return shared
+
+
+def image_similarity(profile: Profile, encoded: Encoded) -> Matrix:
+    """The paper's feature: the mean similarity to a section's top five images, or 0 with none."""
+    if encoded.look is None:
+        return np.zeros(len(profile.paths), np.float32)
+    return profile.looks @ encoded.look
+
+
+def _image_feature(profile: Profile, encoded: Encoded) -> Matrix:
+    """Centred on the illustrated sections, so that having no images neither helps nor harms."""
+    similarity = image_similarity(profile, encoded)
+    illustrated = profile.looks.any(axis=1) & (profile.depths > 0)
+    typical = similarity[illustrated].mean() if illustrated.any() else 0
+    return np.where(illustrated, similarity - typical, 0).astype(np.float32)

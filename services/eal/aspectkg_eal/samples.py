@@ -1,0 +1,116 @@
+"""Cases turned into features, in each of the forms in which a caller may give a context."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from aspectkg.batching import batches
+from aspectkg_eal.cases import Case, Kind
+from aspectkg_eal.contexts import Context
+from aspectkg_eal.documents import Document
+from aspectkg_eal.encoding import Encoder
+from aspectkg_eal.features import Encoded, fit_features, image_similarity, measure
+from aspectkg_eal.learners import Query
+from aspectkg_eal.library import Library
+from aspectkg_eal.profiles import Matrix, Profile
+
+Form = Literal[
+    "mention and paragraph",
+    "mention and sentence",
+    "sentence and paragraph",
+    "sentence",
+    "paragraph",
+]
+
+# An editor's own link to a section is the best evidence of what is meant, and the rarest.
+_WEIGHTS: dict[Kind, float] = {"section links": 3}
+_STRANGERS = 64
+
+
+@dataclass(frozen=True)
+class Sample:
+    case: Case
+    queries: dict[Form, Query]
+    """The fullest form comes first."""
+    fits: dict[Form, Matrix]
+    misfits: dict[Form, Matrix]
+    """The same context beside an entity that it is not about."""
+    images: Matrix
+    """The paper's image feature for each top-level aspect."""
+
+
+def has_mention(form: Form) -> bool:
+    return form.startswith("mention")
+
+
+def _forms(context: Context) -> dict[Form, Context]:
+    mention, sentence, paragraph = context.views
+    forms: dict[Form, Context] = {
+        "mention and paragraph": context,
+        "mention and sentence": Context(mention, sentence, sentence),
+        "sentence and paragraph": replace(context, mention=""),
+        "sentence": Context("", sentence, sentence),
+        "paragraph": Context("", paragraph, paragraph),
+    }
+    return {form: c for form, c in forms.items() if mention or not has_mention(form)}
+
+
+def collect(
+    cases: Sequence[Case], library: Library, encoder: Encoder, on_progress: Callable[[int], None]
+) -> list[Sample]:
+    grouped: defaultdict[Document, list[Case]] = defaultdict(list)
+    for case in cases:
+        grouped[case.document].append(case)
+    chance = random.Random(0)
+    strangers: list[Profile] = []
+    samples = []
+    for document, own in grouped.items():
+        library.recall(document.entity_id)
+        profile = encoder.profile(document)
+        for batch in batches(own, 64):
+            forms = [_forms(case.context) for case in batch]
+            flat = [context for form in forms for context in form.values()]
+            encoded = iter(encoder.contexts(flat, [bool(profile.image_ids)] * len(flat)))
+            for case, form in zip(batch, forms, strict=True):
+                stranger = _stranger(case, profile, strangers, chance)
+                samples.append(_sample(case, profile, stranger, {f: next(encoded) for f in form}))
+            on_progress(len(batch))
+        strangers = [*strangers[-_STRANGERS:], profile]
+    return samples
+
+
+def _stranger(
+    case: Case, profile: Profile, others: Sequence[Profile], chance: random.Random
+) -> Profile | None:
+    """A graph's entities are often all related, so this takes the least like of a few."""
+    unnamed = [
+        other
+        for other in others
+        if other.entity_id not in (profile.entity_id, case.source)
+        and other.name.casefold() not in case.context.paragraph.casefold()
+    ]
+    drawn = chance.sample(unnamed, min(3, len(unnamed)))
+    return min(drawn, key=lambda other: float(other.centre @ profile.centre), default=None)
+
+
+def _sample(
+    case: Case, profile: Profile, stranger: Profile | None, forms: dict[Form, Encoded]
+) -> Sample:
+    true = int(np.searchsorted(profile.tops, case.section, "right")) - 1
+    true_row = None if case.kind == "records" else case.section - 1
+    weight = _WEIGHTS.get(case.kind, 1)
+    measures = {form: measure(profile, encoded) for form, encoded in forms.items()}
+    return Sample(
+        case,
+        {
+            f: Query(m.features, profile.tops - 1, true, true_row, weight)
+            for f, m in measures.items()
+        },
+        {form: m.fit for form, m in measures.items()},
+        {f: fit_features(stranger, e.views) for f, e in forms.items()} if stranger else {},
+        image_similarity(profile, forms["sentence"])[profile.tops],
+    )

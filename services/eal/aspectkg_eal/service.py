@@ -1,0 +1,239 @@
+"""The `Linker` interface: ranks aspects for texts, records and the mentions in a text."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from aspectkg.blobs import BlobStore
+from aspectkg.domain import Name
+from aspectkg.eal_dataset import Example
+from aspectkg.errors import InvalidInputError, NotFoundError
+from aspectkg.interfaces import Embedder, JobStore, Metadata, VectorStore
+from aspectkg.jobs import JobRequest, Report
+from aspectkg.linking import (
+    AnnotateRequest,
+    Annotation,
+    Failure,
+    Linking,
+    LinkRequest,
+    Mention,
+    Ranking,
+)
+from aspectkg.settings import Settings
+from aspectkg.vectors import PASSAGES, Hit
+from aspectkg_eal import contexts
+from aspectkg_eal.annotation import Candidate, choose
+from aspectkg_eal.answers import Verdict
+from aspectkg_eal.contexts import Context, Paragraphs
+from aspectkg_eal.documents import Document
+from aspectkg_eal.encoding import Encoder
+from aspectkg_eal.library import Library
+from aspectkg_eal.mentions import NameIndex, written_as_name
+from aspectkg_eal.model import LinkModel, ModelStore
+from aspectkg_eal.profiles import Profile
+from aspectkg_eal.text import Analyser
+
+T = TypeVar("T")
+
+_PASSAGES_PER_STEP = 24
+
+
+@dataclass(frozen=True)
+class _Question:
+    profile: Profile
+    contexts: list[Context]
+    wants_images: bool
+
+
+def _attempt(work: Callable[..., T], *arguments: object) -> T | Failure:
+    """A bad item fails alone. A model or store that fails would fail them all."""
+    try:
+        return work(*arguments)
+    except (InvalidInputError, NotFoundError) as error:
+        return Failure(error=error.info)
+
+
+@lru_cache(maxsize=1024)
+def _own_name(name: str) -> NameIndex:
+    return NameIndex([Name(entity_id="", name=name, is_title=True)])
+
+
+def _in_language_of(text: str, profiles: Sequence[Profile]) -> Profile:
+    """The entity's article that has the most of the text's words, among those with aspects."""
+    usable = [profile for profile in profiles if len(profile.tops)] or profiles
+    if len(usable) == 1:
+        return usable[0]
+    return max(usable, key=lambda p: sum(s in p.index for s in Analyser(p.language).stems(text)))
+
+
+class LinkerService:
+    def __init__(
+        self,
+        embedder: Embedder,
+        metadata: Metadata,
+        vectors: VectorStore,
+        jobs: JobStore,
+        blobs: BlobStore,
+        settings: Settings,
+    ) -> None:
+        self._embedder = embedder
+        self._metadata = metadata
+        self._jobs = jobs
+        self._settings = settings
+        self.encoder = Encoder(embedder, metadata, vectors)
+        self.library = Library(self.encoder, embedder, metadata, blobs)
+        self.models = ModelStore(metadata, blobs, embedder.models()[PASSAGES])
+        self._names: tuple[str | None, NameIndex] | None = None
+        self._indexing = threading.Lock()
+
+    def link(self, requests: Sequence[LinkRequest]) -> list[Linking[Hit] | Failure]:
+        keys = self.library.keys([request.entity for request in requests])
+        questions = [_attempt(self._question, request, keys) for request in requests]
+        verdicts = iter(self._judge([q for q in questions if isinstance(q, _Question)]))
+        return [
+            question if isinstance(question, Failure) else _linking(request, next(verdicts))
+            for request, question in zip(requests, questions, strict=True)
+        ]
+
+    def _question(self, request: LinkRequest, keys: dict[str, str]) -> _Question:
+        if request.entity not in keys:
+            raise NotFoundError(f"No entity has the id {request.entity!r}.")
+        profiles = self.library.profiles(request.entity, keys[request.entity])
+        profile = _in_language_of(request.text, profiles)
+        paragraphs = Paragraphs(request.text)
+        if request.mention:
+            span = contexts.find_mention(request.text, request.mention, request.mention_start)
+            found = [paragraphs.around(span, with_mention=True)]
+        else:
+            names = _own_name(profile.name).find(request.text)
+            found = paragraphs.each([match.span for match in names])
+        return _Question(profile, found, request.images > 0)
+
+    def _judge(self, questions: Sequence[_Question]) -> list[Verdict]:
+        model = self.models.current()
+        flat = [(c, _needs_look(model, q, c)) for q in questions for c in q.contexts]
+        encoded = iter(self.encoder.contexts([c for c, _ in flat], [look for _, look in flat]))
+        return [Verdict(model, q.profile, [next(encoded) for _ in q.contexts]) for q in questions]
+
+    def annotate(self, requests: Sequence[AnnotateRequest]) -> list[Annotation[Hit]]:
+        return [
+            Annotation[Hit](
+                mentions=[_mention(request, c) for c in choose(self.candidates(request))]
+            )
+            for request in requests
+        ]
+
+    def candidates(self, request: AnnotateRequest) -> list[Candidate]:
+        text = request.text
+        matches = list(self._name_index().find(text))
+        keys = self.library.keys(list({match.entry.entity_id for match in matches}))
+        profiles = {e: _in_language_of(text, self.library.profiles(e, k)) for e, k in keys.items()}
+        paragraphs = Paragraphs(text)
+        asked = {
+            match: (
+                profiles[match.entry.entity_id],
+                paragraphs.around(match.span, with_mention=False),
+            )
+            for match in matches
+            if match.entry.entity_id in profiles
+        }
+        distinct = list(dict.fromkeys(asked.values()))
+        questions = [_Question(p, [context], request.images > 0) for p, context in distinct]
+        verdicts = dict(zip(distinct, self._judge(questions), strict=True))
+        return [
+            Candidate(match, written_as_name(text, match, key[0]), verdicts[key])
+            for match, key in asked.items()
+        ]
+
+    def _name_index(self) -> NameIndex:
+        with self._indexing:
+            version = self._metadata.names_version()
+            if self._names is None or self._names[0] != version:
+                self._names = version, NameIndex(self._metadata.names())
+            return self._names[1]
+
+    def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
+        results: dict[int, Ranking | Failure] = {}
+        for document, own in self._by_document(examples, results):
+            profile = self.encoder.profile(document)
+            verdicts = self._judge([_Question(profile, [context], False) for _, context in own])
+            for (index, _), verdict in zip(own, verdicts, strict=True):
+                hits = [
+                    Hit(id=document.sections[top].anchors[0], score=verdict.mass[top])
+                    for top in document.tops
+                ]
+                hits.sort(key=lambda hit: -hit.score)
+                results[index] = Ranking(id=examples[index].id, aspects=hits)
+        return [results[index] for index in range(len(examples))]
+
+    def _by_document(
+        self, examples: Sequence[Example], failures: dict[int, Ranking | Failure]
+    ) -> Iterator[tuple[Document, list[tuple[int, Context]]]]:
+        documents: dict[str, Document] = {}
+        grouped: defaultdict[str, list[tuple[int, Context]]] = defaultdict(list)
+        for index, example in enumerate(examples):
+            context = _attempt(contexts.of_example, example)
+            if isinstance(context, Failure):
+                failures[index] = context
+            else:
+                document = self.library.of_example(example)
+                documents.setdefault(document.key, document)
+                grouped[document.key].append((index, context))
+        return ((documents[key], own) for key, own in grouped.items())
+
+    def unprepared(self) -> list[str]:
+        return self.library.unprepared()
+
+    def prepare(self, entity_id: str, briefly: bool) -> bool:
+        keys = self.library.keys([entity_id])
+        most = _PASSAGES_PER_STEP if briefly else None
+        return not keys or self.library.prepare(entity_id, keys[entity_id], most)
+
+    def study(self, job_id: str, request: JobRequest) -> Report:
+        from aspectkg_eal.studies import Study  # It needs scipy, which no query does.
+
+        study = Study(
+            job_id, request, self._jobs, self._metadata, self.library, self.encoder, self._settings
+        )
+        if request.kind == "evaluate":
+            return study.evaluate(self.models.current(), self._embedder)
+        model, report = study.train(self.models.current())
+        if report.adopted:
+            self._jobs.record(job_id)  # A cancelled job adopts nothing.
+            self.models.adopt(model)
+        return report
+
+
+def _needs_look(model: LinkModel, question: _Question, context: Context) -> bool:
+    """CLIP's pass costs more than all the rest, so it is made only if it can matter."""
+    has_choice = len(question.profile.image_ids) > 1
+    return has_choice and (question.wants_images or model.ranker(context).uses_images)
+
+
+def _linking(request: LinkRequest, verdict: Verdict) -> Linking[Hit]:
+    answers = request.best_guess or not verdict.no_aspect
+    return Linking[Hit](
+        entity_id=verdict.profile.entity_id,
+        entity_name=verdict.profile.name,
+        aspects=verdict.aspects(request.depth, request.limit, request.images) if answers else [],
+        no_aspect=verdict.no_aspect,
+        no_aspect_probability=1 - verdict.fit,
+    )
+
+
+def _mention(request: AnnotateRequest, candidate: Candidate) -> Mention[Hit]:
+    verdict = candidate.verdict
+    start, end = candidate.match.span
+    aspect = None if verdict.no_aspect else verdict.aspects(request.depth, 1, request.images)[0]
+    return Mention[Hit](
+        start=start,
+        end=end,
+        text=request.text[start:end],
+        entity_id=verdict.profile.entity_id,
+        entity_name=verdict.profile.name,
+        aspect=aspect,
+        images=aspect.images if aspect else verdict.pictures(0, request.images),
+    )

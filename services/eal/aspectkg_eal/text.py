@@ -1,0 +1,100 @@
+"""Cutting text into sentences, chunks and words, in any language."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import Stemmer
+
+Span = tuple[int, int]
+
+# Scripts that put no space between words, or that join particles to them.
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# `\w` leaves out combining marks, which Indic and Arabic words are full of.
+LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
+
+_WORD = re.compile(rf"({LETTER}+)|([{UNSPACED}]+)")
+_SENTENCE_END = re.compile(r"(?:[.!?।][\"”’)\]]*(?=\s)|[。！？]|(?=\n))\s*+")
+_ABBREVIATION = re.compile(r"(?:^|[\s.(])(?:[A-Z]|Mrs?|Ms|Dr|St|Mt|Gen|Lt|Col|No|vs?|ca?|Jr|Sr)$")
+_GRAM = 4
+LONGEST_PHRASE = 5
+
+
+def sentences(text: str, longest: int) -> list[Span]:
+    """A line break ends a sentence too, unless the text goes on in lower case, as if wrapped."""
+    cuts = [0]
+    for end in _SENTENCE_END.finditer(text):
+        goes_on = text[end.end() : end.end() + 1].islower() and end[0].count("\n") < 2
+        abbreviated = end[0].rstrip(" ") == "." and _ABBREVIATION.search(
+            text[max(0, end.start() - 5) : end.start()]
+        )
+        if not goes_on and not abbreviated:
+            cuts.append(end.end())
+    return [
+        piece for span in pairwise([*cuts, len(text)]) for piece in _pieces(text, span, longest)
+    ]
+
+
+def _pieces(text: str, span: Span, longest: int) -> Iterator[Span]:
+    start, end = span
+    while start < end:
+        cut = end
+        if end - start > longest:
+            cut = text.rfind(" ", start + longest // 2, start + longest) + 1 or start + longest
+        piece = text[start:cut]
+        if piece.strip():
+            yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
+        start = cut
+
+
+def chunks(text: str, shortest: int, longest: int) -> list[list[Span]]:
+    """Runs of sentences. A run ends with its paragraph, unless it is still very short."""
+    runs: list[list[Span]] = []
+    for start, end in sentences(text, longest):
+        if runs:
+            first, last = runs[-1][0][0], runs[-1][-1][1]
+            paragraph_ends = "\n" in text[last:start] and last - first >= shortest
+            if end - first <= longest and not paragraph_ends:
+                runs[-1].append((start, end))
+                continue
+        runs.append([(start, end)])
+    return runs
+
+
+def words(text: str) -> list[str]:
+    """In lower case. Pairs of characters stand for words in the unspaced scripts."""
+    found: list[str] = []
+    for word, run in _WORD.findall(text.casefold()):
+        if word:
+            found.append(word)
+        else:
+            found += [run[index : index + 2] for index in range(max(1, len(run) - 1))]
+    return found
+
+
+class Analyser:
+    """A language's stems. Not for sharing between threads."""
+
+    def __init__(self, language: str) -> None:
+        try:
+            self._stemmer = Stemmer.Stemmer({"simple": "en"}.get(language, language[:2]))
+        except (KeyError, UnicodeEncodeError):
+            self._stemmer = None
+
+    def stems(self, text: str) -> list[str]:
+        return list(self._stemmer.stemWords(words(text))) if self._stemmer else words(text)
+
+
+def grams(text: str) -> set[str]:
+    """Runs of letters, by which "counteroffensive" still meets "counter-offensive"."""
+    marked = (f"<{word}>" for word in words(text))
+    return {w[i : i + _GRAM] for w in marked for i in range(max(1, len(w) - _GRAM + 1))}
+
+
+def phrases(stems: list[str]) -> set[str]:
+    lengths = range(1, LONGEST_PHRASE + 1)
+    return {" ".join(stems[i : i + n]) for n in lengths for i in range(len(stems) - n + 1)}
+
+
+def is_year(word: str) -> bool:
+    return len(word) == 4 and word.isdecimal() and "1000" <= word < "2100"

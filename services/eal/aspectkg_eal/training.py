@@ -1,0 +1,122 @@
+"""Fitting a linker to samples, and deciding whether to adopt it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from aspectkg.errors import InvalidInputError
+from aspectkg.jobs import Learner, Report, Table
+from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, folds, wins
+from aspectkg_eal.features import FEATURES, FIT_FEATURES
+from aspectkg_eal.learners import LEARNERS, Lists, Query, Scorer
+from aspectkg_eal.model import LinkModel, Ranker
+from aspectkg_eal.samples import Sample, has_mention
+
+FOLDS = 5
+# Callers mostly ask about an entity that their text is about.
+_SHARE_UNRELATED = 0.1
+
+
+def split(samples: Sequence[Sample], fold: int, seed: int = 0) -> tuple[list[Sample], list[Sample]]:
+    """Those outside a fold of entities, and those in it."""
+    held = folds((s.case.document.entity_id for s in samples), FOLDS, seed) == fold
+    pairs = list(zip(samples, held, strict=True))
+    return [s for s, is_held in pairs if not is_held], [s for s, is_held in pairs if is_held]
+
+
+def require_enough(samples: Sequence[Sample]) -> None:
+    entities = len({sample.case.document.entity_id for sample in samples})
+    if entities < FOLDS or len(samples) < MIN_EXAMPLES_TO_ADOPT:
+        raise InvalidInputError(
+            f"There are {len(samples)} examples about {entities} entities, and it takes "
+            f"{MIN_EXAMPLES_TO_ADOPT} about {FOLDS}. Build more articles, or give a data set."
+        )
+
+
+def _queries(samples: Sequence[Sample], mention: bool) -> list[Query]:
+    """A sample counts once, however many forms it has."""
+    forms = ([q for f, q in s.queries.items() if has_mention(f) == mention] for s in samples)
+    return [replace(query, weight=query.weight / len(own)) for own in forms for query in own]
+
+
+def fit(samples: Sequence[Sample], learner: Learner, base: LinkModel) -> LinkModel:
+    """What the samples are too few to teach, such as mentions, stays as it is in `base`."""
+    rest, held = split(samples, 0, seed=1)
+    rankers = []
+    for mention, ranker in ((True, base.with_mention), (False, base.without_mention)):
+        learned, checked = _queries(rest, mention), _queries(held, mention)
+        if len(learned) >= MIN_EXAMPLES_TO_ADOPT and checked:
+            scorer = LEARNERS[learner](Lists(learned, FEATURES))
+            ranker = _with_fit(
+                scorer.calibrated(Lists(checked, FEATURES)), samples, mention, ranker
+            )
+        rankers.append(ranker)
+    return base.model_copy(
+        update={"learner": learner, "with_mention": rankers[0], "without_mention": rankers[1]}
+    )
+
+
+def _with_fit(scorer: Scorer, samples: Sequence[Sample], mention: bool, base: Ranker) -> Ranker:
+    """Adds a logistic model of whether a context is about the entity at all."""
+    from scipy.optimize import minimize
+
+    fits = [x for s in samples for f, x in s.fits.items() if has_mention(f) == mention]
+    misfits = [x for s in samples for f, x in s.misfits.items() if has_mention(f) == mention]
+    if len(misfits) < MIN_EXAMPLES_TO_ADOPT:
+        return base.model_copy(update={"scorer": scorer})
+    sizes = [len(fits), len(misfits)]
+    features = np.column_stack([np.array(fits + misfits, np.float64), np.ones(sum(sizes))])
+    signed = features * np.repeat([1, -1], sizes)[:, None]
+    shares = np.repeat(np.divide([1 - _SHARE_UNRELATED, _SHARE_UNRELATED], sizes), sizes)
+
+    def loss(weights: Floats) -> float:
+        penalty = 0.02 * weights[:-1] @ weights[:-1] / sum(sizes)
+        return float(shares @ np.logaddexp(0, -signed @ weights) + penalty)
+
+    *weights, bias = minimize(loss, np.zeros(features.shape[1])).x.round(4).tolist()
+    return Ranker(
+        scorer=scorer, fit_weights=dict(zip(FIT_FEATURES, weights, strict=True)), fit_bias=bias
+    )
+
+
+def candidate_shares(scorer: Scorer, lists: Lists) -> Floats:
+    shares = lists.probabilities(scorer.scores(lists.features, FEATURES))
+    return np.add.reduceat(shares, lists.candidates)
+
+
+def _precisions(model: LinkModel, samples: Sequence[Sample]) -> Floats:
+    """Each sample's average precision, as the mean over its forms."""
+    totals = np.zeros(len(samples))
+    for form in {form for sample in samples for form in sample.queries}:
+        owners = [index for index, sample in enumerate(samples) if form in sample.queries]
+        lists = Lists([samples[index].queries[form] for index in owners], FEATURES)
+        ranker = model.with_mention if has_mention(form) else model.without_mention
+        totals[owners] += lists.metrics(candidate_shares(ranker.scorer, lists))[1]
+    return totals / [len(sample.queries) for sample in samples]
+
+
+def train(
+    samples: Sequence[Sample], learners: Sequence[Learner], current: LinkModel
+) -> tuple[LinkModel, Report]:
+    """Picks a learner on some entities, tries it on others, and then fits it to them all."""
+    require_enough(samples)
+    rest, held = split(samples, 0)
+    learner = learners[0]
+    if len(learners) > 1:
+        inner, choosing = split(rest, 0, seed=2)
+        learner = max(learners, key=lambda x: _precisions(fit(inner, x, current), choosing).mean())
+    new, old = _precisions(fit(rest, learner, current), held), _precisions(current, held)
+    adopted = wins(new, old)
+    model = fit(samples, learner, current)
+    table = Table(
+        title=f"On {len(held)} examples about held-back entities, of {len(samples)} in all",
+        rows=[
+            {"model": "in use", "MAP": float(old.mean())},
+            {"model": f"new ({learner})", "MAP": float(new.mean())},
+        ],
+    )
+    note = (
+        "The new model is adopted." if adopted else "The new model does not win, so it is not used."
+    )
+    return model, Report(tables=[table], notes=[note], adopted=adopted, model=model.model_dump())
