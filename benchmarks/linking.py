@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import hashlib
 import random
 from typing import get_args
 
@@ -31,6 +32,10 @@ def listed_links():
     with (folder / "links.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     return {(ids[r["source_file"]], ids[r["target_file"]], r["fragment"]) for r in rows}, ids
+
+
+def used_for_design(entity):
+    return int(hashlib.md5(entity.encode()).hexdigest(), 16) % 2 == 0
 
 
 def true_path(case):
@@ -127,6 +132,12 @@ def main():
         first = models[learners[0]]
         tables = [Evaluation(links, services.embedder.embed_words).methods(models)]
 
+        unseen = [s for s in links if not used_for_design(s.case.document.entity_id)]
+        tables.append(
+            Evaluation(unseen, services.embedder.embed_words).methods({learners[0]: first})
+        )
+        tables[-1].title += ": the half on which no feature was chosen"
+
         # More paragraphs than training takes, since few articles have pictures.
         others = [
             document
@@ -146,7 +157,10 @@ def main():
         sentences = [case.context.sentence for d in others for case in cases.held_back(d, most=100)]
         strangers = random.Random(0).sample(sentences, len(links))
         table, notes = through_the_service(linker, [s.case for s in links], first, strangers)
-    notes.insert(0, f"{len(links)} of the {len(listed)} distinct links lie in running text.")
+    notes.insert(
+        0,
+        f"{len(links)} of the {len(listed)} distinct links are scored.",
+    )
     notes.insert(0, f"Models are fitted on the other folds of {len(mined):,} mined examples.")
     print_report(Report(tables=[*tables, table], notes=notes))
 

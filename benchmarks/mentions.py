@@ -7,12 +7,11 @@ that entity somewhere, and as wrong otherwise. Precision is therefore a lower bo
 import random
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aspectkg.jobs import Report, Table
-from aspectkg.linking import AnnotateRequest
 from aspectkg.names import digest, fold
 from aspectkg.settings import Settings
 from aspectkg_cli.following import print_report
@@ -65,7 +64,7 @@ def score(found, on_topic, tuning):
         chosen = [(*c.match.span, c.match.entry.entity_id) for c in choose(candidates, on_topic)]
         for start, end, entity in (mention for mention in chosen if counted(mention[2])):
             under = [e for a, b, e in paragraph.links if a < end and b > start]
-            counts["mentions"] += 1
+            counts.update(mentions=1, on_links=bool(under), on_own_links=entity in under)
             counts["right"] += entity in (under or paragraph.linked_by_page)
         names = {(*c.match.span, c.match.entry.entity_id) for c in candidates}
         for start, end, entity in (link for link in paragraph.links if counted(link[2])):
@@ -75,6 +74,7 @@ def score(found, on_topic, tuning):
     return {
         "precision": counts["right"] / counts["mentions"],
         "mentions": counts["mentions"],
+        "precision on links": counts["on_own_links"] / counts["on_links"],
         "recall": counts["found"] / counts["links"],
         "links": counts["links"],
         "recall of links by a known name": counts["named_found"] / counts["named"],
@@ -89,24 +89,28 @@ def main():
         every = list(paragraphs(embedded.services.metadata))
 
         def candidates(some):
-            return [(p, linker.candidates(AnnotateRequest(text=p.text, images=0))) for p in some]
+            return [(p, linker.candidates(p.text)) for p in some]
 
         found = candidates(random.Random(0).sample(every, 1500))
         ordinary = {graph.entity(name).id for name in ORDINARY}
         word = re.compile(rf"(?i)\b({'|'.join(ORDINARY)})s?\b")
-        using = candidates(
-            p
-            for p in every
-            if word.search(p.text) and ordinary.isdisjoint(p.linked_by_page | {p.source})
-        )
+        others = [p for p in every if ordinary.isdisjoint(p.linked_by_page | {p.source})]
+        using = candidates(p for p in others if word.search(p.text))
+        alone = (replace(p, text=text) for p, _ in using for text in p.text.split(". "))
+        using_alone = candidates(p for p in alone if word.search(p.text))
 
-    def false_mentions(on_topic):
-        chosen = (c for _, candidates in using for c in choose(candidates, on_topic))
+    def false_mentions(found, on_topic):
+        chosen = (c for _, candidates in found for c in choose(candidates, on_topic))
         return sum(c.match.entry.entity_id in ordinary for c in chosen)
 
-    tuning = [{"threshold": float(t), **score(found, t, True)} for t in np.arange(0.3, 0.7, 0.05)]
+    tuning = [{"threshold": float(t), **score(found, t, True)} for t in np.arange(0.25, 0.6, 0.05)]
     rows = [
-        {"method": name, **score(found, t, False), "ordinary words taken": false_mentions(t)}
+        {
+            "method": name,
+            **score(found, t, False),
+            "ordinary words taken": false_mentions(using, t),
+            "in lone sentences": false_mentions(using_alone, t),
+        }
         for name, t in (("every name", -1), ("annotate", ON_TOPIC))
     ]
     tables = [

@@ -1,12 +1,13 @@
 """The records of eal-dataset-2020 (Ramsdell and Dietz, CIKM 2020), as far as linking reads them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from aspectkg.articles import Article, Section, TextLink
 from aspectkg.errors import InvalidInputError
@@ -18,7 +19,18 @@ _SUBHEADING = re.compile(r"(?!.* \| ).{0,99}[^\s.!?:;,。\"”]")
 _SHORTEST_PARAGRAPH = 100
 
 
-class LinkedEntity(BaseModel):
+class _Lenient(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, value: object) -> object:
+        if isinstance(value, dict):
+            return {name: item for name, item in value.items() if item is not None}
+        return value
+
+
+class LinkedEntity(_Lenient):
     entity_name: str = ""
     mention: str = ""
     start: int = 0
@@ -26,24 +38,24 @@ class LinkedEntity(BaseModel):
     target_mention: bool | None = None
 
 
-class AnnotatedText(BaseModel):
+class AnnotatedText(_Lenient):
     content: str = ""
     entities: list[LinkedEntity] = []
 
 
-class ExampleContext(BaseModel):
+class ExampleContext(_Lenient):
     target_entity: str = Field(min_length=1)
     sentence: AnnotatedText = AnnotatedText()
     paragraph: AnnotatedText = AnnotatedText()
 
 
-class Candidate(BaseModel):
+class Candidate(_Lenient):
     aspect_id: str = Field(pattern=r"^\S+$")
     aspect_name: str
     aspect_content: AnnotatedText = AnnotatedText()
 
 
-class Example(BaseModel):
+class Example(_Lenient):
     id: str = Field(pattern=r"^\S+$")
     context: ExampleContext
     candidate_aspects: list[Candidate] = Field(min_length=1)
@@ -61,18 +73,18 @@ class Example(BaseModel):
         """The target's article. A top-level section's anchor is its candidate's id."""
         site, language, title = self.target()
         sections = [Section(path=[])]
-        taken: set[str] = set()
+        taken: Counter[str] = Counter()
         for candidate in {c.aspect_id: c for c in self.candidate_aspects}.values():
             sections += _sections(candidate, _distinct(candidate.aspect_name, taken))
         return Article(site=site, language=language, title=title, sections=sections)
 
 
-def _distinct(heading: str, taken: set[str]) -> str:
-    name, count = heading.strip() or "Untitled", 1
-    while fold(name) in taken:
-        count += 1
-        name = f"{heading} ({count})"
-    taken.add(fold(name))
+def _distinct(heading: str, taken: Counter[str]) -> str:
+    name = heading = heading.strip() or "Untitled"
+    while taken[fold(name)]:
+        taken[fold(heading)] += 1
+        name = f"{heading} ({taken[fold(heading)]})"
+    taken[fold(name)] = 1
     return name
 
 
@@ -83,7 +95,7 @@ def _sections(candidate: Candidate, name: str) -> list[Section]:
     if lines and fold(lines[0][0]) == fold(candidate.aspect_name):
         del lines[0]
     parts: list[tuple[list[str], list[re.Match[str]]]] = [([name], [])]
-    taken: set[str] = set()
+    taken: Counter[str] = Counter()
     for index, line in enumerate(lines):
         below = lines[index + 1 : index + 3]
         if _SUBHEADING.fullmatch(line[0]) and any(len(x[0]) >= _SHORTEST_PARAGRAPH for x in below):

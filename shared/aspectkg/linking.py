@@ -1,5 +1,6 @@
 """What linking is asked and answers."""
 
+from collections.abc import Callable, Sequence
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -12,6 +13,8 @@ Depth = Literal["top", "deepest"]
 ASPECTS_PER_ANSWER = 20
 IMAGES_PER_ASPECT = 5
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 Picture = TypeVar("Picture", Hit, Image)
 """The linker names images by id, and the gateway fills them in."""
 
@@ -29,7 +32,7 @@ class AnnotateRequest(BaseModel):
 class LinkRequest(AnnotateRequest):
     entity: str
     mention: str | None = None
-    """The words of the text that refer to the entity. They tell the most, so give them if known."""
+    """The words of the text that refer to the entity, such as a link's."""
     mention_start: int | None = None
     """Where the mention begins, if it occurs more than once."""
     limit: int = ASPECTS_PER_ANSWER
@@ -91,3 +94,12 @@ class Ranking(BaseModel):
 
     id: str
     aspects: list[Hit]
+
+
+def answer_valid(
+    items: Sequence[Item | Failure], answer: Callable[[list[Item]], Sequence[Answer]]
+) -> list[Answer | Failure]:
+    """Answers a batch's good items together, and keeps the failures in their places."""
+    good = [item for item in items if not isinstance(item, Failure)]
+    answers = iter(answer(good) if good else ())
+    return [item if isinstance(item, Failure) else next(answers) for item in items]

@@ -1,12 +1,18 @@
 """Request and response bodies of the HTTP API that are not domain types."""
 
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from aspectkg.domain import Verdict
-from aspectkg.errors import ErrorInfo
+from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.graph import PAGE_SIZE, SEARCH_SIZE
 from aspectkg.linking import Failure
 from aspectkg.vectors import ImageInfo, ImageVectors
@@ -68,8 +74,16 @@ class EmbedResponse(BaseModel):
         return ImageVectors(self.outcomes, np.array(self.vectors, dtype=np.float32))
 
 
+def _fails_alone(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        return Failure(error=InvalidInputError.of_fields(error.errors()).info)
+
+
 class Batch(Request, Generic[T]):
-    requests: list[T]
+    requests: list[Annotated[T, WrapValidator(_fails_alone)]]
+    """A malformed one becomes a `Failure` in its place."""
 
 
 class Results(BaseModel, Generic[T]):

@@ -58,6 +58,8 @@ def test_a_model_is_adopted_only_if_it_wins(tmp_path, learner):
         assert graph.train(odd, learners=[learner]).report.adopted
     with aspectkg.open_graph(tmp_path / "g") as graph:
         assert graph.rank(asked)[0].aspects[0].id.endswith("Transport")
+        graph.build(write_examples(tmp_path / "one.jsonl", labelled(1)))
+        assert graph.link("Town 0", "Please reset your password.").no_aspect
         assert graph.check(repair=True).problems == []
 
 
@@ -86,7 +88,7 @@ def test_examples_are_mined_from_links_and_paragraphs(tmp_path):
     assert "held-back paragraphs" in tables[2]["title"]
     scores = {row["method"]: row["P@1"] for row in tables[0]["rows"]}
     assert (scores["chance"], scores["softmax: mention and paragraph"]) == (0.25, 1)
-    assert "does not win" in run("train", "--out", "m.json", cwd=tmp_path).stdout
+    assert "30 held-back examples" in run("train", "--out", "m.json", cwd=tmp_path).stdout
     assert "with_mention" in (tmp_path / "m.json").read_text()
 
 

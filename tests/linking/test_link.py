@@ -2,6 +2,7 @@
 
 import time
 
+import httpx
 import pytest
 
 import aspectkg
@@ -74,6 +75,25 @@ def test_the_mention_decides_between_two_topics(sample_graph):
     text = "Both the rocket and the astronauts were ready on the morning of the flight."
     for mention, heading in (("the rocket", "Launch vehicles"), ("the astronauts", "Astronauts")):
         assert sample_graph.link("Spaceflight", text, mention=mention).aspects[0].path == [heading]
+
+
+@pytest.mark.parametrize("mention", ["Spaceflight", "it"])
+def test_a_mention_that_only_names_the_entity_changes_nothing(sample_graph, mention):
+    text = "Spaceflight is hard on the body, as it thins the bones."
+    assert sample_graph.link("Spaceflight", text, mention=mention) == sample_graph.link(
+        "Spaceflight", text
+    )
+
+
+def test_wrapped_lines_give_the_same_answer(sample_graph):
+    text = (
+        "After three delays on the pad, the rocket that carried Eileen Collins lifted off at dawn."
+    )
+    whole, wrapped = (
+        sample_graph.link("Spaceflight", given, mention="Eileen Collins").aspects[0].probability
+        for given in (text, text.replace("Eileen ", "Eileen\n"))
+    )
+    assert wrapped == pytest.approx(whole)
 
 
 def test_the_end_of_a_long_text_counts(sample_graph):
@@ -203,5 +223,10 @@ def test_the_commands(server, tmp_path):
         tmp_path / "b.jsonl", {"entity": "cat"}, {"entity": "spaceflight", "text": CREW}
     )
     lines = run("link", "--batch", batch, "--url", server.url).stdout.splitlines()
+    body = {"requests": [{"text": None}, {"entity": "spaceflight", "text": CREW}]}
+    bad, good = httpx.post(f"{server.url}/v1/link/batch", json=body, trust_env=False).json()[
+        "results"
+    ]
+    assert (bad["error"]["code"], good["no_aspect"]) == ("invalid_input", False)
     assert "line 1: text" in lines[0]
     assert "Astronauts" in lines[1]

@@ -13,7 +13,7 @@ from aspectkg.eal_dataset import Example, read_examples
 from aspectkg.errors import InvalidInputError
 from aspectkg.graph import MAX_BATCH_CHARS, Graph
 from aspectkg.json_lines import read_lines
-from aspectkg.linking import AnnotateRequest, Failure
+from aspectkg.linking import AnnotateRequest, Failure, answer_valid
 from aspectkg.settings import MIB, load_settings
 from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file
 
@@ -47,9 +47,7 @@ def answer_file(
             lambda item: 0 if isinstance(item, Failure) else len(item.text),
             MAX_BATCH_CHARS,
         ):
-            answers = iter(answer([item for item in batch if not isinstance(item, Failure)]))
-            for item in batch:
-                result = item if isinstance(item, Failure) else next(answers)
+            for result in answer_valid(batch, answer):
                 failed += isinstance(result, Failure)
                 print_json(result)
             done += len(batch)

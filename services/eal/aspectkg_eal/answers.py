@@ -1,6 +1,5 @@
 """From measured contexts to an answer: aspects, probabilities, evidence and pictures."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +14,8 @@ from aspectkg_eal.profiles import Profile
 
 # CLIP's own temperature turns its cosines into log-odds.
 _CLIP_SCALE = 100
+_KINDS = list(dict.fromkeys(name.partition(".")[0] for name in FEATURES))
+_KIND_OF = np.array([[name.startswith(f"{kind}.") for kind in _KINDS] for name in FEATURES], float)
 
 
 class Verdict:
@@ -23,21 +24,21 @@ class Verdict:
     def __init__(self, model: LinkModel, profile: Profile, contexts: Sequence[Encoded]) -> None:
         self.profile = profile
         self._contexts = contexts
-        self._rankers = [model.ranker(encoded.context) for encoded in contexts]
+        self._scorers = [model.scorer(bool(encoded.context.mention)) for encoded in contexts]
         self._measures = [measure(profile, encoded) for encoded in contexts]
-        pairs = list(zip(self._rankers, self._measures, strict=True))
-        fits = np.array([ranker.fit(measures.fit) for ranker, measures in pairs])
-        self.topic = max(float(measures.fit[1:3].mean()) for measures in self._measures)
-        """How like the entity's text the sentence and its paragraph are."""
+        fits = np.array([model.fit(measures.fit) for measures in self._measures])
         self.fit = float(fits.max()) if len(profile.tops) else 0.0
         # A long text is about what its fitting paragraphs are about.
         weights = (fits + 1e-9) * [len(encoded.context.paragraph) for encoded in contexts]
         self._shares = np.zeros((len(contexts), len(profile.paths)))
         if len(profile.tops):
-            self._shares[:, 1:] = [ranker.shares(measures.features) for ranker, measures in pairs]
+            pairs = zip(self._scorers, self._measures, strict=True)
+            scores = np.array([scorer.scores(m.features, FEATURES) for scorer, m in pairs])
+            raised = np.exp(scores - scores.max(axis=1, keepdims=True))
+            self._shares[:, 1:] = raised / raised.sum(axis=1, keepdims=True)
         self._shares *= (weights / weights.sum())[:, None]
-        own = self._shares.sum(axis=0)
-        self.mass: Floats = np.array([own[s:end].sum() for s, end in enumerate(profile.ends)])
+        self._own = self._shares.sum(axis=0)
+        self.mass: Floats = np.array([self._own[s:end].sum() for s, end in enumerate(profile.ends)])
         """The probability of each section with its descendants, given that one is meant."""
 
     @property
@@ -72,29 +73,22 @@ class Verdict:
 
     def _evidence(self, section: int, context: int) -> Evidence:
         profile, measures = self.profile, self._measures[context]
-        first, last = profile.first_rows[[section, profile.ends[section]]]
-        likeness = measures.rows.copy()
-        likeness[profile.headings] -= 1000  # A heading is the evidence only where there is no text.
-        row = first + likeness[first:last].argmax()
-        parts = self._rankers[context].scorer.contributions(
-            measures.features[[section - 1]], FEATURES
-        )
-        kinds: Counter[str] = Counter()
-        for name, part in zip(FEATURES, parts[0].tolist(), strict=True):
-            kinds[name.partition(".")[0]] += part
+        first, last = profile.first_rows[section], profile.first_rows[profile.ends[section]]
+        row = first + measures.rows[first:last].argmax()
+        parts = self._scorers[context].contributions(measures.features[[section - 1]], FEATURES)
+        kinds = zip(_KINDS, (parts[0] @ _KIND_OF).round(3).tolist(), strict=True)
         return Evidence(
             passage=profile.texts[row],
             path=profile.paths[profile.first_rows.searchsorted(row, "right") - 1],
-            contributions={name: round(part, 3) for name, part in kinds.most_common() if part},
+            contributions=dict(sorted((k for k in kinds if k[1]), key=lambda kind: -kind[1])),
         )
 
     def pictures(self, section: int, limit: int, context: int = 0) -> list[Hit]:
         """Weighs how likely each image's own section is by how much it looks like the sentence."""
         profile, look = self.profile, self._contexts[context].look
-        placed = profile.images_beneath(section)
-        if not limit or not len(placed):
+        if not profile.image_ids or not len(placed := profile.images_beneath(section)):
             return []
-        odds = np.log(self._shares.sum(axis=0)[placed[:, 1]] + 1e-12)
+        odds = np.log(self._own[placed[:, 1]] + 1e-12)
         if look is not None:
             odds += _CLIP_SCALE * (profile.image_vectors[placed[:, 0]] @ look)
         raised = np.exp(odds - odds.max())

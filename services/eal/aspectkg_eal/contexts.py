@@ -1,20 +1,26 @@
 """What a text says around an entity: the mention, its sentence and its paragraph."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
-from aspectkg_eal.text import Span, chunks
+from aspectkg_eal.profiles import Profile
+from aspectkg_eal.text import Analyser, Span, chunks
 
 _SHORTEST_PARAGRAPH = 200
 _LONGEST_PARAGRAPH = 1500
+# The end of a full line in mid-sentence, as mail and text editors wrap prose.
+_WRAP = re.compile(r"(?m)^([^\n|]{50,120}[^\s.!?:|]) *\r?\n(?=\w)")
+_PRONOUNS = "i we he she it they him her them his hers its their this that these those the a an s"
+_COMMON_SHARE, _COMMON_ROWS = 0.2, 5
 
 
 @dataclass(frozen=True)
 class Context:
     mention: str
-    """Empty if unknown, or if it is only the entity's name."""
+    """Empty if unknown."""
     sentence: str
     paragraph: str
     linked: tuple[str, ...] = ()
@@ -27,8 +33,8 @@ class Context:
 
 class Paragraphs:
     def __init__(self, text: str) -> None:
-        self._text = text
-        self._runs = chunks(text, _SHORTEST_PARAGRAPH, _LONGEST_PARAGRAPH)
+        self._text = _WRAP.sub(lambda wrap: wrap[1].ljust(len(wrap[0])), text)
+        self._runs = chunks(self._text, _SHORTEST_PARAGRAPH, _LONGEST_PARAGRAPH)
 
     def around(self, span: Span, *, with_mention: bool) -> Context:
         start, end = span
@@ -54,11 +60,29 @@ class Paragraphs:
 
 
 def find_mention(text: str, mention: str, start: int | None) -> Span:
+    pattern = re.compile(r"\s+".join(map(re.escape, mention.split())), re.IGNORECASE)
     if start is None:
-        start = text.find(mention)
-    if start < 0 or not text.startswith(mention, start):
+        exact = text.find(mention.strip())
+        found = pattern.search(text, max(exact, 0))
+    else:
+        found = pattern.match(text, start) if 0 <= start < len(text) else None
+    if not found:
         raise InvalidInputError(f"The text does not have the mention {mention!r} there.")
-    return start, start + len(mention)
+    return found.span()
+
+
+def telling(context: Context, profile: Profile) -> Context:
+    """Drops a mention that only stands for the entity: its name, a pronoun, "the company"."""
+    if not context.mention:
+        return context
+    analyser = Analyser(profile.language)
+    plain = set(analyser.stems(" ".join([profile.name, *profile.aliases, _PRONOUNS])))
+    others = set(analyser.stems(context.mention)) - plain
+    if others <= profile.index.keys():
+        rows = (profile.counts(list(others)) > 0).sum(axis=1)
+        if (rows >= max(_COMMON_ROWS, _COMMON_SHARE * len(profile.texts))).all():
+            return replace(context, mention="")
+    return context
 
 
 def of_example(example: Example) -> Context:

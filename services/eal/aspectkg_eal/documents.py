@@ -18,6 +18,7 @@ class Document:
     """The lead, then each aspect with its descendants right after it."""
     images: dict[str, list[int]] = field(default_factory=dict)
     """The sections that show each image, by its id."""
+    aliases: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, entity_id: str, articles: Sequence[Article]) -> "Document":
@@ -31,7 +32,13 @@ class Document:
             merged[above[-1]] = _joined(earlier, section) if earlier else section
         rank = {name: index for index, name in enumerate(merged)}
         order = sorted(merged, key=lambda name: [rank[parent] for parent in places[name]])
-        return cls(entity_id, articles[0].title, articles[0].language, [merged[n] for n in order])
+        return cls(
+            entity_id,
+            articles[0].title,
+            articles[0].language,
+            [merged[n] for n in order],
+            aliases=tuple(name for a in articles for name in a.aliases),
+        )
 
     @cached_property
     def key(self) -> str:

@@ -15,7 +15,7 @@ from aspectkg_eal.learners import Lists, Query, coordinate_ascent
 from aspectkg_eal.model import LinkModel
 from aspectkg_eal.paper import PAPER_FEATURES, WordVectors, paper_features
 from aspectkg_eal.profiles import Matrix
-from aspectkg_eal.samples import Form, Sample, has_mention
+from aspectkg_eal.samples import Form, Sample
 from aspectkg_eal.training import FOLDS, candidate_shares, fit, split
 
 _SUBSETS = 3
@@ -110,7 +110,7 @@ class Evaluation:
         return Table(title=self._title, rows=rows)
 
     def _linker_rows(self, name: str, models: Models) -> Iterator[Row]:
-        for form in self._samples[0].queries:
+        for form in max((sample.queries for sample in self._samples), key=len):
             precision, average, confidence, abstained, refused = self._run(models, form)
             yield row(f"{name}: {form}", precision, average) | {
                 "calibration error": calibration_error(confidence, precision),
@@ -126,17 +126,16 @@ class Evaluation:
         for sample, entity in zip(self._samples, self._entities, strict=True):
             form = wanted if wanted in sample.queries else "sentence and paragraph"
             model = models[entity]
-            ranker = model.with_mention if has_mention(form) else model.without_mention
             query = sample.queries[form]
             if blind:
                 query = replace(
                     query, features=query.features * (np.array(FEATURES) != FEATURES[-1])
                 )
             lists = Lists([query], FEATURES)
-            shares = candidate_shares(ranker.scorer, lists)
+            shares = candidate_shares(model.scorer(form in sample.with_mention), lists)
             (precision,), (average,) = lists.metrics(shares)
-            fits = ranker.fit(sample.fits[form])
-            refused = ranker.fit(sample.misfits[form]) < 0.5 if sample.misfits else np.nan
+            fits = model.fit(sample.fits[form])
+            refused = model.fit(sample.misfits[form]) < 0.5 if sample.misfits else np.nan
             results.append((precision, average, fits * shares.max(), fits < 0.5, refused))
         return np.array(results, np.float64).T
 

@@ -42,7 +42,7 @@ FEATURES = (
     *(f"prior.{prior}" for prior in _PRIORS),
     "images.sentence",
 )
-FIT_FEATURES = (*(f"best_match.{view}" for view in VIEWS), "entity_match", "size")
+FIT_FEATURES = ("sentence_match", "paragraph_match", "entity_match", "size")
 
 _K1, _B = 1.2, 0.75
 _SMOOTHING = 500
@@ -92,12 +92,13 @@ def measure(profile: Profile, encoded: Encoded) -> Measures:
     if len(features):
         features = features - features.mean(axis=0)
     rows = (meaning + 0.05 * row_words).sum(axis=0)
+    rows[profile.headings] -= 1000  # A heading is the evidence only where there is no text.
     return Measures(features.astype(np.float32), fit_features(profile, views), rows)
 
 
 def fit_features(profile: Profile, views: Vectors) -> Matrix:
     """From meaning alone, so that a text in another language than the article's can fit."""
-    best = (views @ profile.vectors.T).max(axis=1)
+    best = (views[1:] @ profile.vectors.T).max(axis=1)
     return np.array([*best, views[1] @ profile.centre, np.log(len(profile.texts))], np.float32)
 
 

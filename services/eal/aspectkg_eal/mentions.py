@@ -1,6 +1,7 @@
 """Finding entities' names in a text, and telling a name from an ordinary word."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from aspectkg_eal.text import LETTER, Span
 
 _TOKEN = re.compile(rf"{LETTER}+|\n\s*\n|\S")
 _QUALIFIER = re.compile(r" \([^()]+\)$")
-_SAME_MARKS = str.maketrans("’‘–—‑", "''---")
+_SAME_MARKS = str.maketrans("’‘–—‑", "''---", "".join(map(chr, range(0x300, 0x370))))
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n|])[\s\"“‘(•*-]*$")
 _CAPITALISED_AFTER = re.compile(r" [A-Z][a-z]")
 _CAPITALISED_BEFORE = re.compile(r"[\w,] [A-Z][a-z]+ $")
@@ -34,14 +35,16 @@ class Match:
 
 
 def _key(token: str) -> str:
-    return token.casefold().translate(_SAME_MARKS)
+    """Names are often typed without their accents."""
+    return unicodedata.normalize("NFD", token.casefold()).translate(_SAME_MARKS)
 
 
 class NameIndex:
     def __init__(self, names: Iterable[Name]) -> None:
-        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._entries: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
         self._prefixes: set[str] = set()
-        for name in names:
+        # An entity has one entry a spelling. Its title comes first, since that has the qualifier.
+        for name in sorted(names, key=lambda name: not name.is_title):
             bare = _QUALIFIER.sub("", name.name)
             tokens = [_key(token) for token in _TOKEN.findall(bare)]
             if len(bare) < 2 and bare.isascii():
@@ -49,7 +52,7 @@ class NameIndex:
             entry = Entry(name.entity_id, bare, name.is_title, bare != name.name)
             key = " ".join(tokens)
             for spelling in (key, f"{key}s") if bare[-1].islower() else (key,):
-                self._entries[spelling].append(entry)
+                self._entries[spelling].setdefault(name.entity_id, entry)
             self._prefixes.update(" ".join(tokens[:count]) for count in range(1, len(tokens)))
 
     def find(self, text: str) -> Iterator[Match]:
@@ -60,7 +63,7 @@ class NameIndex:
             for last in range(first, len(keys)):
                 key = key if last == first else f"{key} {keys[last]}"
                 span = tokens[first].start(), tokens[last].end()
-                for entry in self._entries.get(key, ()):
+                for entry in self._entries.get(key, {}).values():
                     # "US" is not "us", and "WHO" is not "who".
                     is_acronym = entry.name.isupper() and len(entry.name) <= _LONGEST_ACRONYM
                     if not is_acronym or text[span[0] : span[1]].isupper():

@@ -10,42 +10,26 @@ from aspectkg.blobs import BlobStore
 from aspectkg.interfaces import Metadata
 from aspectkg.jobs import Learner
 from aspectkg.names import digest
-from aspectkg.scoring import Floats
-from aspectkg_eal.contexts import Context
-from aspectkg_eal.features import FEATURES, FIT_FEATURES
+from aspectkg_eal.features import FIT_FEATURES
 from aspectkg_eal.learners import Scorer
 from aspectkg_eal.profiles import Matrix
-
-
-class Ranker(BaseModel):
-    scorer: Scorer
-    fit_weights: dict[str, float]
-    fit_bias: float
-
-    @property
-    def uses_images(self) -> bool:
-        return bool(self.scorer.trees or self.scorer.weights.get(FEATURES[-1]))
-
-    def shares(self, features: Matrix) -> Floats:
-        """Each section's probability, given that the context is about one of them."""
-        scores = self.scorer.scores(features, FEATURES)
-        raised: Floats = np.exp(scores - scores.max())
-        return raised / float(raised.sum())
-
-    def fit(self, features: Matrix) -> float:
-        """The probability that the context is about any aspect of the entity."""
-        weights = [self.fit_weights.get(name, 0) for name in FIT_FEATURES]
-        return float((1 + np.tanh((features @ weights + self.fit_bias) / 2)) / 2)
 
 
 class LinkModel(BaseModel):
     text_model: str
     learner: Learner
-    with_mention: Ranker
-    without_mention: Ranker
+    with_mention: Scorer
+    without_mention: Scorer
+    fit_weights: dict[str, float]
+    fit_bias: float
 
-    def ranker(self, context: Context) -> Ranker:
-        return self.with_mention if context.mention else self.without_mention
+    def scorer(self, has_mention: bool) -> Scorer:
+        return self.with_mention if has_mention else self.without_mention
+
+    def fit(self, features: Matrix) -> float:
+        """The probability that a context is about any aspect of the entity."""
+        weights = [self.fit_weights.get(name, 0) for name in FIT_FEATURES]
+        return float((1 + np.tanh((features @ weights + self.fit_bias) / 2)) / 2)
 
 
 @cache

@@ -34,6 +34,7 @@ class Profile:
 
     entity_id: str
     name: str
+    aliases: list[str]
     language: str
     paths: list[list[str]]
     ends: Ints
@@ -169,6 +170,7 @@ def build_profile(document: Document, rows: list[list[str]], vectors: Vectors) -
     return Profile(
         entity_id=document.entity_id,
         name=document.name,
+        aliases=list(document.aliases),
         language=document.language,
         paths=[section.path for section in document.sections],
         ends=subtree_ends([len(section.path) for section in document.sections]),

@@ -10,7 +10,7 @@ import numpy as np
 
 from aspectkg.batching import batches
 from aspectkg_eal.cases import Case, Kind
-from aspectkg_eal.contexts import Context
+from aspectkg_eal.contexts import Context, telling
 from aspectkg_eal.documents import Document
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.features import Encoded, fit_features, image_similarity, measure
@@ -41,13 +41,12 @@ class Sample:
     """The same context beside an entity that it is not about."""
     images: Matrix
     """The paper's image feature for each top-level aspect."""
+    with_mention: set[Form]
+    """The forms in which the context has a mention that tells something."""
 
 
-def has_mention(form: Form) -> bool:
-    return form.startswith("mention")
-
-
-def _forms(context: Context) -> dict[Form, Context]:
+def _forms(given: Context, profile: Profile) -> dict[Form, Context]:
+    context = telling(given, profile)
     mention, sentence, paragraph = context.views
     forms: dict[Form, Context] = {
         "mention and paragraph": context,
@@ -56,7 +55,7 @@ def _forms(context: Context) -> dict[Form, Context]:
         "sentence": Context("", sentence, sentence),
         "paragraph": Context("", paragraph, paragraph),
     }
-    return {form: c for form, c in forms.items() if mention or not has_mention(form)}
+    return {form: c for form, c in forms.items() if given.mention or "mention" not in form}
 
 
 def collect(
@@ -72,7 +71,7 @@ def collect(
         library.recall(document.entity_id)
         profile = encoder.profile(document)
         for batch in batches(own, 64):
-            forms = [_forms(case.context) for case in batch]
+            forms = [_forms(case.context, profile) for case in batch]
             flat = [context for form in forms for context in form.values()]
             encoded = iter(encoder.contexts(flat, [bool(profile.image_ids)] * len(flat)))
             for case, form in zip(batch, forms, strict=True):
@@ -113,4 +112,5 @@ def _sample(
         {form: m.fit for form, m in measures.items()},
         {f: fit_features(stranger, e.views) for f, e in forms.items()} if stranger else {},
         image_similarity(profile, forms["sentence"])[profile.tops],
+        {form for form, encoded in forms.items() if encoded.context.mention},
     )

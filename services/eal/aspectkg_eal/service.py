@@ -25,14 +25,14 @@ from aspectkg.linking import (
 from aspectkg.settings import Settings
 from aspectkg.vectors import PASSAGES, Hit
 from aspectkg_eal import contexts
-from aspectkg_eal.annotation import Candidate, choose
+from aspectkg_eal.annotation import Candidate, choose, weigh
 from aspectkg_eal.answers import Verdict
 from aspectkg_eal.contexts import Context, Paragraphs
 from aspectkg_eal.documents import Document
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.library import Library
-from aspectkg_eal.mentions import NameIndex, written_as_name
-from aspectkg_eal.model import LinkModel, ModelStore
+from aspectkg_eal.mentions import NameIndex
+from aspectkg_eal.model import ModelStore
 from aspectkg_eal.profiles import Profile
 from aspectkg_eal.text import Analyser
 
@@ -45,7 +45,6 @@ _PASSAGES_PER_STEP = 24
 class _Question:
     profile: Profile
     contexts: list[Context]
-    wants_images: bool
 
 
 def _attempt(work: Callable[..., T], *arguments: object) -> T | Failure:
@@ -110,43 +109,35 @@ class LinkerService:
         else:
             names = _own_name(profile.name).find(request.text)
             found = paragraphs.each([match.span for match in names])
-        return _Question(profile, found, request.images > 0)
+        return _Question(profile, found)
 
     def _judge(self, questions: Sequence[_Question]) -> list[Verdict]:
         model = self.models.current()
-        flat = [(c, _needs_look(model, q, c)) for q in questions for c in q.contexts]
-        encoded = iter(self.encoder.contexts([c for c, _ in flat], [look for _, look in flat]))
+        flat = [contexts.telling(c, q.profile) for q in questions for c in q.contexts]
+        # The image model's pass costs more than all the rest, and one picture leaves no choice.
+        looks = [len(q.profile.image_ids) > 1 for q in questions for _ in q.contexts]
+        encoded = iter(self.encoder.contexts(flat, looks))
         return [Verdict(model, q.profile, [next(encoded) for _ in q.contexts]) for q in questions]
 
     def annotate(self, requests: Sequence[AnnotateRequest]) -> list[Annotation[Hit]]:
-        return [
-            Annotation[Hit](
-                mentions=[_mention(request, c) for c in choose(self.candidates(request))]
-            )
-            for request in requests
-        ]
+        return [self._annotate(request) for request in requests]
 
-    def candidates(self, request: AnnotateRequest) -> list[Candidate]:
-        text = request.text
+    def _annotate(self, request: AnnotateRequest) -> Annotation[Hit]:
+        chosen = choose(self.candidates(request.text))
+        asked = list(dict.fromkeys((c.profile, c.context) for c in chosen))
+        judged = self._judge([_Question(profile, [context]) for profile, context in asked])
+        verdicts = dict(zip(asked, judged, strict=True))
+        return Annotation[Hit](
+            mentions=[_mention(request, c, verdicts[c.profile, c.context]) for c in chosen]
+        )
+
+    def candidates(self, text: str) -> list[Candidate]:
         matches = list(self._name_index().find(text))
         keys = self.library.keys(list({match.entry.entity_id for match in matches}))
         profiles = {e: _in_language_of(text, self.library.profiles(e, k)) for e, k in keys.items()}
-        paragraphs = Paragraphs(text)
-        asked = {
-            match: (
-                profiles[match.entry.entity_id],
-                paragraphs.around(match.span, with_mention=False),
-            )
-            for match in matches
-            if match.entry.entity_id in profiles
-        }
-        distinct = list(dict.fromkeys(asked.values()))
-        questions = [_Question(p, [context], request.images > 0) for p, context in distinct]
-        verdicts = dict(zip(distinct, self._judge(questions), strict=True))
-        return [
-            Candidate(match, written_as_name(text, match, key[0]), verdicts[key])
-            for match, key in asked.items()
-        ]
+        return weigh(
+            text, [m for m in matches if m.entry.entity_id in profiles], profiles, self.encoder
+        )
 
     def _name_index(self) -> NameIndex:
         with self._indexing:
@@ -159,7 +150,7 @@ class LinkerService:
         results: dict[int, Ranking | Failure] = {}
         for document, own in self._by_document(examples, results):
             profile = self.encoder.profile(document)
-            verdicts = self._judge([_Question(profile, [context], False) for _, context in own])
+            verdicts = self._judge([_Question(profile, [context]) for _, context in own])
             for (index, _), verdict in zip(own, verdicts, strict=True):
                 hits = [
                     Hit(id=document.sections[top].anchors[0], score=verdict.mass[top])
@@ -207,12 +198,6 @@ class LinkerService:
         return report
 
 
-def _needs_look(model: LinkModel, question: _Question, context: Context) -> bool:
-    """CLIP's pass costs more than all the rest, so it is made only if it can matter."""
-    has_choice = len(question.profile.image_ids) > 1
-    return has_choice and (question.wants_images or model.ranker(context).uses_images)
-
-
 def _linking(request: LinkRequest, verdict: Verdict) -> Linking[Hit]:
     answers = request.best_guess or not verdict.no_aspect
     return Linking[Hit](
@@ -224,8 +209,7 @@ def _linking(request: LinkRequest, verdict: Verdict) -> Linking[Hit]:
     )
 
 
-def _mention(request: AnnotateRequest, candidate: Candidate) -> Mention[Hit]:
-    verdict = candidate.verdict
+def _mention(request: AnnotateRequest, candidate: Candidate, verdict: Verdict) -> Mention[Hit]:
     start, end = candidate.match.span
     aspect = None if verdict.no_aspect else verdict.aspects(request.depth, 1, request.images)[0]
     return Mention[Hit](

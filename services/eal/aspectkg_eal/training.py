@@ -10,12 +10,13 @@ from aspectkg.jobs import Learner, Report, Table
 from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, folds, wins
 from aspectkg_eal.features import FEATURES, FIT_FEATURES
 from aspectkg_eal.learners import LEARNERS, Lists, Query, Scorer
-from aspectkg_eal.model import LinkModel, Ranker
-from aspectkg_eal.samples import Sample, has_mention
+from aspectkg_eal.model import LinkModel
+from aspectkg_eal.samples import Sample
 
 FOLDS = 5
 # Callers mostly ask about an entity that their text is about.
 _SHARE_UNRELATED = 0.1
+_LEAST_REFUSED = 0.7
 
 
 def split(samples: Sequence[Sample], fold: int, seed: int = 0) -> tuple[list[Sample], list[Sample]]:
@@ -29,42 +30,37 @@ def require_enough(samples: Sequence[Sample]) -> None:
     entities = len({sample.case.document.entity_id for sample in samples})
     if entities < FOLDS or len(samples) < MIN_EXAMPLES_TO_ADOPT:
         raise InvalidInputError(
-            f"There are {len(samples)} examples about {entities} entities, and it takes "
+            f"There are {len(samples)} examples about {entities} entities, and it takes at least "
             f"{MIN_EXAMPLES_TO_ADOPT} about {FOLDS}. Build more articles, or give a data set."
         )
 
 
 def _queries(samples: Sequence[Sample], mention: bool) -> list[Query]:
     """A sample counts once, however many forms it has."""
-    forms = ([q for f, q in s.queries.items() if has_mention(f) == mention] for s in samples)
+    forms = ([q for f, q in s.queries.items() if (f in s.with_mention) == mention] for s in samples)
     return [replace(query, weight=query.weight / len(own)) for own in forms for query in own]
 
 
 def fit(samples: Sequence[Sample], learner: Learner, base: LinkModel) -> LinkModel:
     """What the samples are too few to teach, such as mentions, stays as it is in `base`."""
     rest, held = split(samples, 0, seed=1)
-    rankers = []
-    for mention, ranker in ((True, base.with_mention), (False, base.without_mention)):
+    update: dict[str, object] = {"learner": learner, **_fit_model(samples)}
+    for name, mention in (("with_mention", True), ("without_mention", False)):
         learned, checked = _queries(rest, mention), _queries(held, mention)
         if len(learned) >= MIN_EXAMPLES_TO_ADOPT and checked:
             scorer = LEARNERS[learner](Lists(learned, FEATURES))
-            ranker = _with_fit(
-                scorer.calibrated(Lists(checked, FEATURES)), samples, mention, ranker
-            )
-        rankers.append(ranker)
-    return base.model_copy(
-        update={"learner": learner, "with_mention": rankers[0], "without_mention": rankers[1]}
-    )
+            update[name] = scorer.calibrated(Lists(checked, FEATURES))
+    return base.model_copy(update=update)
 
 
-def _with_fit(scorer: Scorer, samples: Sequence[Sample], mention: bool, base: Ranker) -> Ranker:
-    """Adds a logistic model of whether a context is about the entity at all."""
+def _fit_model(samples: Sequence[Sample]) -> dict[str, object]:
+    """A logistic model of whether a context is about the entity at all, if one can be learned."""
     from scipy.optimize import minimize
 
-    fits = [x for s in samples for f, x in s.fits.items() if has_mention(f) == mention]
-    misfits = [x for s in samples for f, x in s.misfits.items() if has_mention(f) == mention]
+    fits = [features for sample in samples for features in sample.fits.values()]
+    misfits = [features for sample in samples for features in sample.misfits.values()]
     if len(misfits) < MIN_EXAMPLES_TO_ADOPT:
-        return base.model_copy(update={"scorer": scorer})
+        return {}
     sizes = [len(fits), len(misfits)]
     features = np.column_stack([np.array(fits + misfits, np.float64), np.ones(sum(sizes))])
     signed = features * np.repeat([1, -1], sizes)[:, None]
@@ -74,10 +70,12 @@ def _with_fit(scorer: Scorer, samples: Sequence[Sample], mention: bool, base: Ra
         penalty = 0.02 * weights[:-1] @ weights[:-1] / sum(sizes)
         return float(shares @ np.logaddexp(0, -signed @ weights) + penalty)
 
-    *weights, bias = minimize(loss, np.zeros(features.shape[1])).x.round(4).tolist()
-    return Ranker(
-        scorer=scorer, fit_weights=dict(zip(FIT_FEATURES, weights, strict=True)), fit_bias=bias
-    )
+    best = minimize(loss, np.zeros(features.shape[1])).x
+    # Where all the entities are alike, one's contexts fit the others, and would teach that all do.
+    if (features[len(fits) :] @ best < 0).mean() < _LEAST_REFUSED:
+        return {}
+    *weights, bias = best.round(4).tolist()
+    return {"fit_weights": dict(zip(FIT_FEATURES, weights, strict=True)), "fit_bias": bias}
 
 
 def candidate_shares(scorer: Scorer, lists: Lists) -> Floats:
@@ -88,11 +86,12 @@ def candidate_shares(scorer: Scorer, lists: Lists) -> Floats:
 def _precisions(model: LinkModel, samples: Sequence[Sample]) -> Floats:
     """Each sample's average precision, as the mean over its forms."""
     totals = np.zeros(len(samples))
-    for form in {form for sample in samples for form in sample.queries}:
-        owners = [index for index, sample in enumerate(samples) if form in sample.queries]
-        lists = Lists([samples[index].queries[form] for index in owners], FEATURES)
-        ranker = model.with_mention if has_mention(form) else model.without_mention
-        totals[owners] += lists.metrics(candidate_shares(ranker.scorer, lists))[1]
+    for mention in (True, False):
+        own = [_queries([sample], mention) for sample in samples]
+        if any(own):
+            lists = Lists([query for queries in own for query in queries], FEATURES)
+            average = lists.metrics(candidate_shares(model.scorer(mention), lists))[1]
+            np.add.at(totals, np.repeat(np.arange(len(own)), [len(q) for q in own]), average)
     return totals / [len(sample.queries) for sample in samples]
 
 
@@ -117,6 +116,11 @@ def train(
         ],
     )
     note = (
-        "The new model is adopted." if adopted else "The new model does not win, so it is not used."
+        "The new model is adopted." if adopted else "The new model does not win, and is not used."
     )
+    if len(held) < MIN_EXAMPLES_TO_ADOPT:
+        note = (
+            f"The new model is not used: it takes {MIN_EXAMPLES_TO_ADOPT} held-back examples to "
+            f"tell whether it wins, or about {FOLDS * MIN_EXAMPLES_TO_ADOPT} in all."
+        )
     return model, Report(tables=[table], notes=[note], adopted=adopted, model=model.model_dump())

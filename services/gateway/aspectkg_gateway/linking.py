@@ -18,6 +18,7 @@ from aspectkg.linking import (
     LinkRequest,
     Mention,
     Ranking,
+    answer_valid,
 )
 from aspectkg.settings import Settings
 from aspectkg.vectors import Hit
@@ -47,9 +48,7 @@ def _each(
             checked.append(check(request))
         except (InvalidInputError, NotFoundError) as error:
             checked.append(Failure(error=error.info))
-    good = [item for item in checked if not isinstance(item, Failure)]
-    answers = iter(answer(good) if good else ())
-    return [item if isinstance(item, Failure) else next(answers) for item in checked]
+    return answer_valid(checked, answer)
 
 
 class Links:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE
 from aspectkg.domain import Entity, EntityPage, Name, next_offset
@@ -21,6 +21,12 @@ ARTICLE_ORDER = (
     articles.c.part,
 )
 _IS_NAME = names.c.kind.in_(("title", "alias", "redirect"))
+_NAMED = (
+    select(entities, names.c.kind, names.c.name.label("matched"))
+    .join(names)
+    .where(names.c.key == bindparam("key"), names.c.kind != "type")
+    .order_by(entities.c.id)
+)
 _SHOWN_CANDIDATES = 20
 
 
@@ -36,12 +42,7 @@ def get(connection: Connection, entity_id: str) -> Entity:
 
 
 def find(connection: Connection, name: str, suggest: bool) -> Entity:
-    rows = connection.execute(
-        select(entities, names.c.kind, names.c.name.label("matched"))
-        .join(names)
-        .where(names.c.key == fold(name), names.c.kind != "type")
-        .order_by(entities.c.id)
-    ).all()
+    rows = connection.execute(_NAMED, {"key": fold(name)}).all()
     if not rows:
         close = _nearest(connection, name) if suggest else []
         raise NotFoundError.suggesting(f"No entity is named {name!r}.", close)

@@ -1,14 +1,14 @@
 """Single values by name."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from aspectkg_kg.schema import properties
 
+_VALUE = select(properties.c.value).where(properties.c.name == bindparam("name"))
+
 
 def get(connection: Connection, name: str) -> str | None:
-    value: str | None = connection.scalar(
-        select(properties.c.value).where(properties.c.name == name)
-    )
+    value: str | None = connection.scalar(_VALUE, {"name": name})
     return value
 
 

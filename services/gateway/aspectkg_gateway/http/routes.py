@@ -20,7 +20,15 @@ from aspectkg.eal_dataset import Example
 from aspectkg.errors import ForbiddenError
 from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, Graph
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
-from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.linking import (
+    AnnotateRequest,
+    Annotation,
+    Failure,
+    Linking,
+    LinkRequest,
+    Ranking,
+    answer_valid,
+)
 from aspectkg.wire import (
     Batch,
     EmbedRequest,
@@ -126,7 +134,7 @@ def link(graph: Served, request: LinkRequest) -> Linking[Image]:
 
 @router.post("/link/batch")
 def link_many(graph: Served, batch: Batch[LinkRequest]) -> Results[Linking[Image]]:
-    return Results[Linking[Image]](results=graph.link_many(batch.requests))
+    return Results[Linking[Image]](results=answer_valid(batch.requests, graph.link_many))
 
 
 @router.post("/annotate")
@@ -136,12 +144,12 @@ def annotate(graph: Served, request: AnnotateRequest) -> Annotation[Image]:
 
 @router.post("/annotate/batch")
 def annotate_many(graph: Served, batch: Batch[AnnotateRequest]) -> Results[Annotation[Image]]:
-    return Results[Annotation[Image]](results=graph.annotate_many(batch.requests))
+    return Results[Annotation[Image]](results=answer_valid(batch.requests, graph.annotate_many))
 
 
 @router.post("/rank")
 def rank(graph: Served, batch: Batch[Example]) -> Results[Ranking]:
-    return Results[Ranking](results=graph.rank(batch.requests))
+    return Results[Ranking](results=answer_valid(batch.requests, graph.rank))
 
 
 @router.post("/embed")
