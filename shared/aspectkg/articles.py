@@ -36,6 +36,19 @@ class Placement(BaseModel):
     """Where a person can see the picture's credit, such as its `File:` page."""
     author: str = ""
     licence: str = UNKNOWN_LICENCE
+    licence_url: str = ""
+    attribution: str = ""
+    """The wording that the owner asks for, in place of the author's name."""
+    date: str = ""
+    """When the picture was made, as its source writes it."""
+    restrictions: list[str] = []
+    """Limits other than copyright, such as `trademarked` or `personality`."""
+    origin: Literal["article", "search"] = "article"
+    query: str = ""
+    """The search that found it."""
+    score: float = 1
+    download: str = ""
+    """Names the exact bytes on the web (a file's version and width, or its URL), once fetched."""
 
 
 class Section(BaseModel):
@@ -69,6 +82,10 @@ class Article(BaseModel):
     redirects: list[str] = []
     """Names known to lead here. One copy of a page knows few, so the graph collects them."""
     types: list[str] = []
+    live: bool = False
+    """It came from the wiki itself, with its pictures' licences, and not from a saved copy."""
+    searches: list[str] = []
+    """The crawler's keys for the searches that have been answered, so that none is made twice."""
     sections: list[Section]
     """In reading order: the lead first, parents before children, paths distinct when folded."""
 
@@ -79,7 +96,27 @@ class Article(BaseModel):
         return [placement.image_id for placement in self.placements() if placement.image_id]
 
 
-Reason = Literal["missing", "broken", "too_large", "outside", "remote", "unsupported", "duplicate"]
+Reason = Literal[
+    "missing",
+    "broken",
+    "too_large",
+    "outside",
+    "remote",
+    "unsupported",
+    "duplicate",
+    "failed",
+    "refused",
+    "withheld",
+]
+
+
+class Retry(BaseModel):
+    """What to build again to try a failed item: an entity, a local source, or else whole types."""
+
+    entity: str = ""
+    source: str = ""
+    types: list[str] = []
+    """The names of the request's types that chose the entity, or that could not be listed."""
 
 
 class Problem(BaseModel):
@@ -88,12 +125,18 @@ class Problem(BaseModel):
     kind: Literal["source", "article", "image"]
     item: str
     reason: Reason
-    """`outside`: not within the source that the user gave. `remote`: only on the web."""
+    """`outside`: not within the source that the user gave. `remote`: only on the web.
+    `failed`: a request that may work another time. `refused`: by the address guard, robots.txt or
+    an opt-out. `withheld`: for its licence."""
     message: str
+    retry: Retry | None = None
 
 
 class Harvest(BaseModel):
-    """One step of reading a source: an article, what was wrong with it, or both."""
+    """One step of reading a source: an article, what was wrong with it, or both.
+
+    One with neither only says that work goes on, so that a job can be cancelled during a wait.
+    """
 
     article: Article | None = None
     problems: list[Problem] = []

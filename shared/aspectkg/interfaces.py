@@ -17,6 +17,7 @@ from aspectkg.domain import (
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import ErrorInfo, IncompatibleGraphError
 from aspectkg.filters import TagFilter
+from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import (
     Job,
     JobCounts,
@@ -44,6 +45,24 @@ class Crawler(Protocol):
         Bad input is yielded as a problem, never raised. A source that gives no article at all
         yields a problem of kind `source`.
         """
+
+    def harvest(self, request: WebRequest) -> Iterator[Harvest]:
+        """The same for the live web. What the graph already has is checked, not fetched again."""
+
+    def estimate(self, request: WebRequest) -> Estimate: ...
+
+
+class Harvested(Protocol):
+    """What the crawler needs to know of the graph."""
+
+    def stored_article(self, site: str, title: str) -> Article | None:
+        """The stored version of a wiki's page, with its placements."""
+
+    def downloads(self, keys: Sequence[str]) -> dict[str, str]:
+        """The image id for each `Placement.download` that the graph has."""
+
+    def blocked(self, files: Sequence[str]) -> list[str]:
+        """Those `Placement.file` names whose picture has been taken down."""
 
 
 class Embedder(Protocol):
@@ -87,7 +106,7 @@ class VectorStore(Protocol):
     def drop(self, collection: str) -> None: ...
 
 
-class Metadata(Protocol):
+class Metadata(Harvested, Protocol):
     """The graph in SQL, which is the source of truth. Each call is one transaction."""
 
     def spaces(self) -> dict[str, Space]: ...

@@ -10,11 +10,11 @@ from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
 from aspectkg.interfaces import Metadata
 from aspectkg.names import digest, fold
+from aspectkg.sentences import sentences
 from aspectkg_eal import contexts
 from aspectkg_eal.contexts import Context, Paragraphs
 from aspectkg_eal.documents import Document
 from aspectkg_eal.library import Library
-from aspectkg_eal.text import sentences
 
 Kind = Literal["section links", "main-article links", "held-back paragraphs", "records"]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
+from aspectkg.sentences import Span
 from aspectkg_eal.profiles import Profile
-from aspectkg_eal.text import Analyser, Span, chunks
+from aspectkg_eal.text import Analyser, chunks
 
 _SHORTEST_PARAGRAPH = 200
 _LONGEST_PARAGRAPH = 1500

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from aspectkg.domain import Name
+from aspectkg.sentences import Span
 from aspectkg_eal.profiles import Profile
-from aspectkg_eal.text import LETTER, Span
+from aspectkg_eal.text import LETTER
 
 _TOKEN = re.compile(rf"{LETTER}+|\n\s*\n|\S")
 _QUALIFIER = re.compile(r" \([^()]+\)$")

@@ -1,12 +1,10 @@
-"""Cutting text into sentences, chunks and words, in any language."""
+"""Cutting text into chunks and words, in any language."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
 
 import Stemmer
 
-Span = tuple[int, int]
+from aspectkg.sentences import Span, sentences
 
 # Scripts that put no space between words, or that join particles to them.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -14,37 +12,8 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 
 _WORD = re.compile(rf"({LETTER}+)|([{UNSPACED}]+)")
-_SENTENCE_END = re.compile(r"(?:[.!?।][\"”’)\]]*(?=\s)|[。！？]|(?=\n))\s*+")
-_ABBREVIATION = re.compile(r"(?:^|[\s.(])(?:[A-Z]|Mrs?|Ms|Dr|St|Mt|Gen|Lt|Col|No|vs?|ca?|Jr|Sr)$")
 _GRAM = 4
 LONGEST_PHRASE = 5
-
-
-def sentences(text: str, longest: int) -> list[Span]:
-    """A line break ends a sentence too, unless the text goes on in lower case, as if wrapped."""
-    cuts = [0]
-    for end in _SENTENCE_END.finditer(text):
-        goes_on = text[end.end() : end.end() + 1].islower() and end[0].count("\n") < 2
-        abbreviated = end[0].rstrip(" ") == "." and _ABBREVIATION.search(
-            text[max(0, end.start() - 5) : end.start()]
-        )
-        if not goes_on and not abbreviated:
-            cuts.append(end.end())
-    return [
-        piece for span in pairwise([*cuts, len(text)]) for piece in _pieces(text, span, longest)
-    ]
-
-
-def _pieces(text: str, span: Span, longest: int) -> Iterator[Span]:
-    start, end = span
-    while start < end:
-        cut = end
-        if end - start > longest:
-            cut = text.rfind(" ", start + longest // 2, start + longest) + 1 or start + longest
-        piece = text[start:cut]
-        if piece.strip():
-            yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
-        start = cut
 
 
 def chunks(text: str, shortest: int, longest: int) -> list[list[Span]]:
