@@ -59,7 +59,7 @@ class Deadline:
         sleep(seconds, self._stop)
         self._since += seconds
 
-    def call(self, blocking: Callable[[], T], discard: Callable[[T], None] = lambda _: None) -> T:
+    def call(self, blocking: Callable[[], T], discard: Callable[[T], object] = lambda _: None) -> T:
         """Run what cannot be interrupted in another thread. A late result goes to `discard`."""
         future: Future[T] = Future()
 

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field
 
 import httpx
@@ -32,7 +32,7 @@ class Robots:
     def __init__(self, download: Callable[[httpx.URL], bytes]) -> None:
         self._download = download
         self._lock = threading.Lock()
-        self._sites = TTLCache[httpx.URL, _Site](_KEPT_SITES, _KEEP_SECONDS)
+        self._sites: MutableMapping[httpx.URL, _Site] = TTLCache(_KEPT_SITES, _KEEP_SECONDS)
 
     def admit(self, url: httpx.URL) -> float:
         """Raise unless robots.txt allows `url`. Returns the site's Crawl-delay, or 0."""
