@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from aspectkg.articles import Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
+from aspectkg.harvesting import Estimate, WebRequest
+from aspectkg.interfaces import Harvested
 from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
 from aspectkg_crawler import layout
@@ -20,6 +23,9 @@ from aspectkg_crawler.picture_lists import is_picture_list, read_picture_list
 from aspectkg_crawler.problems import LeftOutError, from_os_error, left_out
 from aspectkg_crawler.trees import TreeReader
 from aspectkg_crawler.zim import read_zim
+
+if TYPE_CHECKING:
+    from aspectkg_crawler.web import LocalBudgets
 
 Format = Literal["page", "zim", "lines", "table"]
 
@@ -40,11 +46,32 @@ def _format_by_name(path: Path) -> Format | None:
 
 
 class CrawlerService:
-    """Reads sources on the local disk. It makes no request, whatever `offline` says."""
+    """`read` keeps to the local disk, whatever `offline` says. The other calls use the web."""
 
-    def __init__(self, blobs: BlobStore, settings: Settings) -> None:
+    def __init__(
+        self, blobs: BlobStore, settings: Settings, harvested: Harvested | None = None
+    ) -> None:
+        self._blobs = blobs
+        self._settings = settings
+        self._harvested = harvested
         self._images = ImageCollector(blobs, settings.max_image_bytes)
         self._max_page_bytes = settings.max_page_bytes
+
+    @cached_property
+    def _budgets(self) -> "LocalBudgets":
+        from aspectkg_crawler.web import LocalBudgets
+
+        return LocalBudgets()
+
+    def harvest(self, request: WebRequest) -> Iterator[Harvest]:
+        from aspectkg_crawler import live
+
+        return live.harvest(request, self._settings, self._budgets, self._blobs, self._harvested)
+
+    def estimate(self, request: WebRequest) -> Estimate:
+        from aspectkg_crawler import live
+
+        return live.estimate(request, self._settings, self._budgets)
 
     def read(self, source: str, offline: bool) -> Iterator[Harvest]:
         has_article = False
