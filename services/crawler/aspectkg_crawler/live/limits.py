@@ -51,7 +51,7 @@ def media(settings: Settings, url: str) -> list[Limits]:
 
 
 def openverse_calls_per_minute(settings: Settings) -> float:
-    """Openverse allows 100 or 20. The setting for third parties scales that, from its default."""
-    allowed = 100 if settings.openverse_client_id else 20
-    default: float = Settings.model_fields["third_party_calls_per_minute"].default
-    return allowed * settings.third_party_calls_per_minute / default
+    """The public service's own limits, or the general one for an operator's own instance."""
+    if urlsplit(settings.openverse_url).hostname != "api.openverse.org":
+        return settings.third_party_calls_per_minute
+    return 100 if settings.openverse_client_id else 20

@@ -106,7 +106,8 @@ class QueryWriter:
         in_order = words(section.text[start:end])
         candidates: dict[str, str] = {}
         for word in filter(self._may_tell, [*linked, *in_order]):
-            candidates.setdefault(word.casefold(), word)
+            stem = word.removesuffix("'s")
+            candidates.setdefault(stem.casefold(), stem)
 
         def merit(word: str) -> tuple[bool, bool, bool, int]:
             is_name = word.istitle() and [word] != in_order[:1]
@@ -114,7 +115,7 @@ class QueryWriter:
             return word in linked, word.casefold() in heading, is_name, length
 
         best = sorted(candidates.values(), key=merit, reverse=True)[:_KEYWORDS]
-        return [word for word in candidates.values() if word in best]
+        return sorted(best, key=section.text[start:end].find)
 
     def _may_tell(self, word: str) -> bool:
         folded = word.casefold()
