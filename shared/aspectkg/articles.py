@@ -1,7 +1,7 @@
 """What the crawler harvests: one version of one article, before it is stored."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -86,6 +86,8 @@ class Article(BaseModel):
     """It came from the wiki itself, with its pictures' licences, and not from a saved copy."""
     searches: list[str] = []
     """The crawler's keys for the searches that have been answered, so that none is made twice."""
+    choices: dict[str, Any] = {}
+    """Those of the request with which it was harvested."""
     sections: list[Section]
     """In reading order: the lead first, parents before children, paths distinct when folded."""
 

@@ -1,6 +1,8 @@
 """A graph behind a URL."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from socket import gethostname
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -16,6 +18,8 @@ from aspectkg.domain import (
     Image,
     ImagePage,
     Removal,
+    Stats,
+    Takedown,
     Verdict,
 )
 from aspectkg.eal_dataset import Example
@@ -31,8 +35,12 @@ from aspectkg.graph import (
     aspect_text,
     require_one_query,
 )
+from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.names import digest
+from aspectkg.settings import load_settings
+from aspectkg.sources import pack
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
     Batch,
@@ -42,6 +50,7 @@ from aspectkg.wire import (
     ReviewRequest,
     SearchOptions,
     TextSearch,
+    Uploaded,
 )
 
 M = TypeVar("M", bound=BaseModel)
@@ -59,6 +68,7 @@ def _segment(name: str) -> str:
 class Client(Graph):
     def __init__(self, url: str, token: str | None = None) -> None:
         self._url = url.rstrip("/")
+        self._shares_files = token is not None
         try:
             self._http = httpx.Client(
                 base_url=f"{self._url}/v1",
@@ -170,8 +180,30 @@ class Client(Graph):
     def remove(self, entity: str) -> Removal:
         return self._call(Removal, "DELETE", "/entity", params={"entity": entity})
 
+    def remove_image(self, image_id: str) -> Takedown:
+        return self._call(Takedown, "DELETE", f"/images/{_segment(image_id)}")
+
+    def stats(self) -> Stats:
+        return self._get(Stats, "/stats")
+
     def submit(self, request: JobRequest) -> Job:
         return self._post(Job, "/jobs", request)
+
+    def submit_retry(self, job_id: str) -> Job:
+        return self._call(Job, "POST", f"/jobs/{_segment(job_id)}/retry")
+
+    def upload(self, name: str, data: bytes) -> str:
+        return self._call(Uploaded, "POST", "/uploads", params={"name": name}, content=data).upload
+
+    def _with_files(self, request: JobRequest) -> JobRequest:
+        if self._shares_files or not request.sources:
+            return request
+        data, names = pack([Path(s) for s in request.sources], load_settings().max_request_bytes)
+        upload = self.upload(f"{digest(gethostname(), *request.sources)}.zip", data)
+        return request.model_copy(update={"upload": upload, "sources": names})
+
+    def estimate(self, request: WebRequest) -> Estimate:
+        return self._post(Estimate, "/estimate", request)
 
     def job(self, job_id: str) -> Job:
         return self._get(Job, f"/jobs/{_segment(job_id)}")

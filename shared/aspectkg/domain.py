@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
+from aspectkg.articles import UNKNOWN_LICENCE
 from aspectkg.vectors import ImageInfo
 
 Verdict = Literal["accepted", "rejected"]
@@ -61,6 +62,13 @@ class Credit(BaseModel):
     source_url: str
     author: str
     licence: str
+    licence_url: str
+    attribution: str
+    """The wording that the owner asks for, if any."""
+    date: str
+    """When the picture was made, as its source writes it."""
+    restrictions: list[str]
+    """Limits other than copyright, such as `trademarked` or `personality`."""
 
 
 class Link(Credit):
@@ -90,6 +98,15 @@ class Image(LinkedImage, Credit):
     aspects: list[list[str]]
     score: float
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def credit(self) -> str:
+        """A line of plain text to print with the picture."""
+        licence = "licence unknown" if self.licence == UNKNOWN_LICENCE else self.licence
+        terms = f"{licence} ({self.licence_url})" if self.licence_url else licence
+        via = f"via {self.source_url}" if self.source_url else ""
+        return ", ".join(filter(None, (self.attribution or self.author, terms, via)))
+
 
 class Page(BaseModel):
     next_offset: int | None
@@ -114,6 +131,26 @@ class Removal(BaseModel):
     entity: Entity
     images: int
     """How many images no other entity used."""
+
+
+class Takedown(BaseModel):
+    image_id: str
+    entities: list[str]
+    """The ids of those that had the image."""
+
+
+class Stats(BaseModel):
+    """The measures of AspectMMKG's table 2, where aspects are top-level sections."""
+
+    entities: int
+    images: int
+    images_per_entity: float
+    aspects: int
+    aspects_per_entity: float
+    aspect_labels: int
+    subaspects: int
+    images_by_origin: dict[str, int]
+    images_by_licence: dict[str, int]
 
 
 class Decision(BaseModel):

@@ -7,7 +7,7 @@ the tags of all an image's links and so narrows a search; `select` then demands 
 import re
 from collections.abc import Iterable, Sequence
 
-from aspectkg.domain import Image, Link, LinkedImage
+from aspectkg.domain import Credit, Image, Link, LinkedImage
 from aspectkg.names import fold, format_path, lineage
 
 TagFilter = Sequence[Sequence[str]]
@@ -74,9 +74,7 @@ def select(image: LinkedImage, wanted: TagFilter, score: float | None = None) ->
         height=image.height,
         aspects=[list(path) for path in dict.fromkeys(tuple(x.path) for x in links if x.path)],
         score=max(link.score for link in links) if score is None else score,
-        caption=next((link.caption for link in links if link.caption), ""),
-        source_url=first.source_url,
-        author=first.author,
-        licence=first.licence,
+        **{name: getattr(first, name) for name in Credit.model_fields}
+        | {"caption": next((link.caption for link in links if link.caption), "")},
         links=links,
     )

@@ -1,10 +1,8 @@
 """The public interface, the same for a graph in a folder and one behind a URL."""
 
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Self, TypeVar
 
 from aspectkg.domain import (
@@ -17,10 +15,13 @@ from aspectkg.domain import (
     Image,
     ImagePage,
     Removal,
+    Stats,
+    Takedown,
     Verdict,
 )
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
+from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import ACTIVE, EXAMPLES_PER_STUDY, Job, JobItemPage, JobPage, JobRequest, Learner
 from aspectkg.linking import (
     ASPECTS_PER_ANSWER,
@@ -34,6 +35,7 @@ from aspectkg.linking import (
     Ranking,
 )
 from aspectkg.names import format_path
+from aspectkg.sources import Source, absolute, is_on_the_web, listed
 from aspectkg.vectors import ImageVectors
 
 T = TypeVar("T")
@@ -46,7 +48,6 @@ THUMBNAIL_SIZE = 320
 MAX_BATCH_SIZE = 1000
 MAX_BATCH_CHARS = 1_000_000
 
-Source = str | os.PathLike[str]
 AspectName = str | Sequence[str]
 """An id, a path as `Geography/Rivers` or as a list, or a heading that the entity has once."""
 Names = str | Sequence[str]
@@ -68,12 +69,6 @@ def require_one_query(text: str | None, image: bytes | None) -> str | bytes:
     if image is not None and text is None:
         return image
     raise InvalidInputError("Search by either a text or an image.")
-
-
-def _absolute(sources: Source | Iterable[Source]) -> list[str]:
-    """The graph's owner may run in another working directory."""
-    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-    return [str(Path(s).absolute()) if s and os.path.lexists(s) else str(s) for s in listed]
 
 
 def _only(results: Sequence[T | Failure]) -> T:
@@ -166,8 +161,29 @@ class Graph(ABC):
         """Deletes an entity and what only it used."""
 
     @abstractmethod
+    def remove_image(self, image_id: str) -> Takedown:
+        """Purges an image, and blocks it in any size or encoding from every later build."""
+
+    @abstractmethod
+    def stats(self) -> Stats: ...
+
+    @abstractmethod
     def submit(self, request: JobRequest) -> Job:
         """Starts a job and returns at once."""
+
+    @abstractmethod
+    def submit_retry(self, job_id: str) -> Job: ...
+
+    @abstractmethod
+    def upload(self, name: str, data: bytes) -> str:
+        """Keeps a source file, or a `.zip` of sources, for one build. Returns `JobRequest.upload`.
+
+        Records replace those that were uploaded under the same name.
+        """
+
+    @abstractmethod
+    def estimate(self, request: WebRequest) -> Estimate:
+        """The requests and time that a harvest would take. Stores and downloads nothing."""
 
     @abstractmethod
     def job(self, job_id: str) -> Job: ...
@@ -219,14 +235,36 @@ class Graph(ABC):
 
     def build(
         self,
-        sources: Source | Iterable[Source],
+        sources: Source | Iterable[Source] = (),
         *,
+        web: WebRequest | None = None,
         offline: bool = False,
+        refresh: bool = False,
         on_progress: OnProgress | None = None,
     ) -> Job:
-        """Adds articles and their images. Bad items are listed in the result, never raised."""
-        request = JobRequest(kind="build", sources=_absolute(sources), offline=offline)
-        return self._run(request, on_progress)
+        """Adds articles and their images. Bad items are listed in the result, never raised.
+
+        A source that is no path is a title, id or URL, harvested with the options in `web`.
+        """
+        given = listed(sources)
+        local = given if offline else [source for source in given if not is_on_the_web(source)]
+        web = (web or WebRequest()).naming(() if offline else given)
+        request = JobRequest(
+            kind="build",
+            sources=absolute(local),
+            web=web if web.entities or web.types or refresh else None,
+            offline=offline,
+            refresh=refresh,
+        )
+        return self._run(self._with_files(request), on_progress)
+
+    def _with_files(self, request: JobRequest) -> JobRequest:
+        """A graph on another machine is sent the files."""
+        return request
+
+    def retry(self, job_id: str, *, on_progress: OnProgress | None = None) -> Job:
+        """Runs a new job for only what failed in an earlier one."""
+        return self._own(self.submit_retry(job_id), on_progress)
 
     def index(self, *, on_progress: OnProgress | None = None) -> Job:
         """Prepares every entity for linking now, and not at its first use."""
@@ -242,7 +280,7 @@ class Graph(ABC):
     ) -> Job:
         """Fits the linker to eal-dataset-2020 files or the graph, and adopts it if it wins."""
         request = JobRequest(
-            kind="train", sources=_absolute(datasets), learners=list(learners), limit=limit
+            kind="train", sources=absolute(datasets), learners=list(learners), limit=limit
         )
         return self._run(request, on_progress)
 
@@ -258,9 +296,9 @@ class Graph(ABC):
         """Scores the linker beside the paper's method. The tables are in the job's `report`."""
         request = JobRequest(
             kind="evaluate",
-            sources=_absolute(datasets),
+            sources=absolute(datasets),
             learners=list(learners),
-            word_vectors=_absolute(word_vectors or "")[0],
+            word_vectors=absolute(word_vectors or "")[0],
             limit=limit,
         )
         return self._run(request, on_progress)
@@ -291,22 +329,28 @@ class Graph(ABC):
             yield from page.images
             offset = page.next_offset
 
-    def _run(self, request: JobRequest, on_progress: OnProgress | None) -> Job:
-        job = self.submit(request)
-        pause = 0.01
-        try:
-            while job.status in ACTIVE:
-                time.sleep(pause)
-                pause = min(pause * 1.2, 0.2)
-                job = self.job(job.id)
-                if on_progress:
-                    on_progress(job)
-        except KeyboardInterrupt:
-            self.cancel(job.id)
-            raise
+    def follow(self, job_id: str, *, on_progress: OnProgress | None = None) -> Job:
+        """Waits for a job to end, and raises the error of one that failed."""
+        job, pause = self.job(job_id), 0.01
+        while job.status in ACTIVE:
+            time.sleep(pause)
+            pause = min(pause * 1.2, 0.2)
+            job = self.job(job_id)
+            if on_progress:
+                on_progress(job)
         if job.error:
             raise job.error.to_exception()
         return job
+
+    def _run(self, request: JobRequest, on_progress: OnProgress | None) -> Job:
+        return self._own(self.submit(request), on_progress)
+
+    def _own(self, job: Job, on_progress: OnProgress | None) -> Job:
+        try:
+            return self.follow(job.id, on_progress=on_progress)
+        except KeyboardInterrupt:
+            self.cancel(job.id)
+            raise
 
     def __enter__(self) -> Self:
         return self

@@ -1,8 +1,11 @@
 """What a build asks of the live web."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from aspectkg.sources import Source, is_on_the_web
 
 Engine = Literal["commons", "openverse", "searxng"]
 
@@ -40,6 +43,22 @@ class WebRequest(BaseModel):
     allow_unknown_licence: bool = False
     """For searched images. An article's own is taken unless it is known to be non-free."""
     safe_search: bool = True
+
+    def naming(self, sources: Iterable[Source]) -> "WebRequest":
+        """With those of a build's sources that are on the web as its entities too."""
+        named = [str(source) for source in sources if is_on_the_web(source)]
+        return self.model_copy(update={"entities": [*named, *self.entities]})
+
+
+CHOICES = {
+    "engines",
+    "queries_per_aspect",
+    "results_per_query",
+    "allow_non_free",
+    "allow_unknown_licence",
+    "safe_search",
+}
+"""The fields of a request that decide an entity's pictures, and that a refresh repeats."""
 
 
 class Estimate(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from aspectkg.articles import Article, Harvest
+from aspectkg.articles import Article, Harvest, Retry
 from aspectkg.domain import (
     Aspect,
     Decision,
@@ -13,6 +13,7 @@ from aspectkg.domain import (
     EntityPage,
     LinkedImage,
     Name,
+    Stats,
 )
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import ErrorInfo, IncompatibleGraphError
@@ -29,6 +30,8 @@ from aspectkg.jobs import (
     Report,
 )
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.pictures import Likeness
+from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, Hit, ImageInfo, ImageVectors, Space, Vectors
 
 if TYPE_CHECKING:
@@ -125,6 +128,18 @@ class Metadata(Harvested, Protocol):
     def remove_entity(self, entity_id: str) -> int:
         """Returns how many images only this entity used."""
 
+    def take_down(self, image_id: str, likeness: Likeness | None) -> list[str]:
+        """Drops an image and blocks it. Returns the entities that had it."""
+
+    def has_image(self, image_id: str) -> bool: ...
+
+    def blocked_images(self) -> dict[str, Likeness | None]: ...
+
+    def live_requests(self) -> list[WebRequest]:
+        """Requests that would harvest again all that came from the web."""
+
+    def stats(self) -> Stats: ...
+
     def decide(self, decision: Decision) -> None: ...
 
     def find_entity(self, name: str, suggest: bool = True) -> Entity:
@@ -190,6 +205,8 @@ class JobStore(Protocol):
     ) -> None:
         """Adds to a job's items and counts. Raises `JobEndedError` if it should not go on."""
 
+    def failures(self, job_id: str) -> list[Retry]: ...
+
     def set_report(self, job_id: str, report: Report) -> None: ...
 
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
@@ -223,6 +240,9 @@ class Pipeline(Protocol):
     def remove(self, entity_id: str) -> int:
         """Removes an entity from all three stores. Returns how many images went with it."""
 
+    def take_down(self, image_id: str) -> list[str]:
+        """Purges an image from all three stores at once. Returns the entities that had it."""
+
     def retag(self) -> None:
         """Brings the vectors' tags up to date with SQL."""
 
@@ -239,6 +259,7 @@ class Services:
     jobs: JobStore
     linker: Linker
     blobs: "BlobStore"
+    settings: Settings
 
     def space(self, name: str) -> Space:
         """The space that the embedder fills. Refuses a graph made with another model."""

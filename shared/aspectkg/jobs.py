@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, PositiveInt, computed_field
+from pydantic import BaseModel, Field, PositiveInt, computed_field
 
+from aspectkg.articles import Retry
 from aspectkg.domain import Page
 from aspectkg.errors import ErrorInfo
+from aspectkg.harvesting import WebRequest
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
@@ -18,6 +20,11 @@ class JobRequest(BaseModel):
     kind: Literal["build", "check", "reembed", "index", "train", "evaluate"]
     sources: list[str] = []
     """What to build, or files of examples to train or evaluate on."""
+    upload: str = Field("", pattern=r"^([0-9a-f]{16}-[0-9a-f]{16})?$")
+    """With an upload's id, `sources` are paths within it; by default all of it."""
+    web: WebRequest | None = None
+    refresh: bool = False
+    """Harvest again all that came from the web, or only `web.entities` of that."""
     offline: bool = False
     repair: bool = False
     learners: list[Learner] = []
@@ -47,9 +54,12 @@ class JobItem(BaseModel):
 
     kind: str
     item: str
-    status: Literal["added", "updated", "unchanged", "older", "duplicate", "problem", "repaired"]
+    status: Literal[
+        "added", "updated", "unchanged", "older", "duplicate", "problem", "withheld", "repaired"
+    ]
     reason: str = ""
     message: str = ""
+    retry: Retry | None = None
 
 
 class JobCounts(BaseModel):
@@ -61,6 +71,7 @@ class JobCounts(BaseModel):
     older: int = 0
     duplicate: int = 0
     problem: int = 0
+    withheld: int = 0
     repaired: int = 0
     embedded: int = 0
     checked: int = 0

@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from urllib.parse import quote
 
 
 def fold(name: str) -> str:
@@ -42,3 +43,7 @@ def nearest(name: str, known: Mapping[str, str]) -> list[str]:
 def format_path(path: Iterable[str]) -> str:
     r"""Joins headings with `/`. A slash inside a heading is written `\/`."""
     return "/".join(heading.replace("\\", "\\\\").replace("/", "\\/") for heading in path)
+
+
+def page_url(site: str, title: str) -> str:
+    return f"https://{site}/wiki/{quote(title.replace(' ', '_'))}"

@@ -1,8 +1,11 @@
 """Picture files as a person sees them. Pillow is imported only when one is decoded."""
 
 import io
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from aspectkg.settings import Settings
 
@@ -16,6 +19,11 @@ SUFFIXES = frozenset(
     | {".avif", ".avifs", ".heic", ".heif", ".hif", ".tif", ".tiff", ".jp2", ".j2k", ".jpx"}
     | {".svg", ".svgz"}
 )
+
+_SIDE = 32
+_SHAPE_TOLERANCE = 0.03
+_MEAN_DIFFERENCE, _LARGEST_DIFFERENCE = 3, 28
+_LEAST_CORRELATION = 0.99
 
 
 def is_picture(path: Path) -> bool:
@@ -43,3 +51,35 @@ def thumbnail(data: bytes, size: int, settings: Settings) -> bytes:
     jpeg = io.BytesIO()
     image.save(jpeg, "JPEG", quality=85)
     return jpeg.getvalue()
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Tells whether two files are one picture in another size or encoding.
+
+    It is a tiny copy in colour: a hash of the outline would also merge colour casts, and maps.
+    """
+
+    shape: float
+    pixels: bytes
+
+    @classmethod
+    def of(cls, data: bytes, settings: Settings) -> "Likeness":
+        from PIL.Image import Resampling
+
+        image, info = decode(data, settings, min_side=4 * _SIDE)
+        tiny = image.resize((_SIDE, _SIDE), Resampling.BILINEAR)
+        return cls(info.width / info.height, tiny.tobytes())
+
+    def matches(self, other: "Likeness") -> bool:
+        if abs(self.shape / other.shape - 1) > _SHAPE_TOLERANCE:
+            return False
+        ours, theirs = (np.frombuffer(x.pixels, np.uint8).astype(np.float32) for x in (self, other))
+        differences = np.abs(ours - theirs)
+        if differences.mean() > _MEAN_DIFFERENCE or differences.max() > _LARGEST_DIFFERENCE:
+            return False
+        # Two pages of print differ little once they are this small, but they don't vary together.
+        ours, theirs = ours - ours.mean(), theirs - theirs.mean()
+        return bool(
+            ours @ theirs >= _LEAST_CORRELATION * np.linalg.norm(ours) * np.linalg.norm(theirs)
+        )

@@ -89,3 +89,7 @@ class Batch(Request, Generic[T]):
 class Results(BaseModel, Generic[T]):
     results: list[T | Failure]
     """In the order of the requests."""
+
+
+class Uploaded(BaseModel):
+    upload: str

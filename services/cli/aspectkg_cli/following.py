@@ -18,6 +18,8 @@ def follow(label: str, run: Callable[[OnProgress], Job], as_json: bool) -> Job:
         say(f"{item.status}: {describe(item)}")
     if (hidden := job.counts.problem + job.counts.repaired - _SHOWN_PROBLEMS) > 0:
         say(f"... and {hidden:,} more: `aspectkg jobs {job.id}` lists them all.")
+    if any(item.reason == "failed" for item in job.problems):
+        say(f"`aspectkg jobs {job.id} --retry` tries the failed requests again.")
     seconds = ((job.finished_at or job.created_at) - job.created_at).total_seconds()
     summary = f"{job.status.capitalize()} in {seconds:.1f} s: {summarise(job)}."
     if as_json:
@@ -51,6 +53,8 @@ def summarise(job: Job) -> str:
         parts.append(count(counts.examples, "example"))
     else:
         parts.append(f"{count(counts.embedded, 'image')} embedded")
+    if counts.withheld:
+        parts.append(f"{counts.withheld:,} withheld")
     if job.request.repair:
         parts.append(f"{counts.repaired:,} repaired")
     return ", ".join([*parts, count(counts.problem, "problem")])

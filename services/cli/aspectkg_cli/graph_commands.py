@@ -2,48 +2,26 @@
 
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from aspectkg.domain import Verdict
+from aspectkg.domain import Removal, Takedown, Verdict
 from aspectkg.errors import InvalidInputError
-from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE
 from aspectkg.settings import load_settings
 from aspectkg_cli import wiring
-from aspectkg_cli.following import describe, follow, summarise
+from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
     EntityArgument,
     GraphOption,
     JsonOption,
-    OffsetOption,
     UrlOption,
     connect,
 )
-from aspectkg_cli.output import count, plain, print_json, print_table, say
+from aspectkg_cli.output import count, plain, print_json, say
 
 app = typer.Typer()
-
-
-@app.command()
-def build(
-    sources: Annotated[
-        list[str], typer.Argument(help="Saved pages, folders, ZIM files, dumps or records files.")
-    ],
-    offline: Annotated[bool, typer.Option("--offline", help="Request no content.")] = False,
-    graph: GraphOption = DEFAULT_GRAPH,
-    url: UrlOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Add articles and their images. Running it again finishes or updates the work."""
-    if not url and graph.resolve() in (Path(source).resolve() for source in sources):
-        raise InvalidInputError(f"{graph} is a source. Give the graph a folder of its own.")
-    with connect(graph, url, create=True) as opened:
-        follow(
-            "Building", lambda on: opened.build(sources, offline=offline, on_progress=on), as_json
-        )
 
 
 @app.command()
@@ -73,18 +51,29 @@ def reembed(
 
 @app.command()
 def remove(
-    entity: EntityArgument,
+    entity: Annotated[str | None, typer.Argument(help="An id, title or alias.")] = None,
+    image: Annotated[
+        str | None, typer.Option(help="Purge this image, by id, and block it.")
+    ] = None,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete an entity, and the images that only it used."""
+    """Delete an entity and the images that only it used, or take one image down."""
+    result: Removal | Takedown
     with connect(graph, url) as opened:
-        removal = opened.remove(entity)
+        if entity and not image:
+            result = opened.remove(entity)
+            done = f"Removed {result.entity.name} and {count(result.images, 'image')}."
+        elif image and not entity:
+            result = opened.remove_image(image)
+            done = "The image is purged, and no build will bring it back."
+        else:
+            raise InvalidInputError("Give either an entity or --image.")
     if as_json:
-        print_json(removal)
+        print_json(result)
     else:
-        print(plain(f"Removed {removal.entity.name} and {count(removal.images, 'image')}."))
+        print(plain(done))
 
 
 @app.command()
@@ -105,38 +94,6 @@ def review(
         print_json(decision)
     else:
         print(f"The image is now {decision.verdict or 'unreviewed'}.")
-
-
-@app.command()
-def jobs(
-    job_id: Annotated[str | None, typer.Argument(help="List this job's items.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
-    offset: OffsetOption = 0,
-    graph: GraphOption = DEFAULT_GRAPH,
-    url: UrlOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """List builds and checks, or what became of each item of one."""
-    with connect(graph, url) as opened:
-        if job_id:
-            items = opened.job_items(job_id, limit=limit or MAX_PAGE_SIZE, offset=offset)
-            if as_json:
-                print_json(items)
-            else:
-                for item in items.items:
-                    print(plain(f"{item.status}: {describe(item)}"))
-                if items.next_offset:
-                    say(f"There are more: add --offset {items.next_offset}.")
-            return
-        page = opened.jobs(limit=limit or PAGE_SIZE, offset=offset)
-    if as_json:
-        print_json(page)
-    else:
-        rows = [
-            (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", summarise(j))
-            for j in page.jobs
-        ]
-        print_table(rows, ("ID", "KIND", "STATUS", "STARTED", "RESULT"))
 
 
 @app.command()

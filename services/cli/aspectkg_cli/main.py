@@ -8,6 +8,7 @@ import typer
 
 from aspectkg.errors import AspectKGError, UnavailableError
 from aspectkg_cli import (
+    build_commands,
     embed_command,
     graph_commands,
     link_commands,
@@ -17,7 +18,14 @@ from aspectkg_cli import (
 from aspectkg_cli.output import print_json, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (graph_commands, query_commands, link_commands, model_commands, embed_command):
+for commands in (
+    build_commands,
+    graph_commands,
+    query_commands,
+    link_commands,
+    model_commands,
+    embed_command,
+):
     app.add_typer(commands.app)
 
 

@@ -127,6 +127,26 @@ def search(
         _show_images(opened, page, out, as_json)
 
 
+@app.command()
+def stats(
+    graph: GraphOption = DEFAULT_GRAPH, url: UrlOption = None, as_json: JsonOption = False
+) -> None:
+    """The graph in numbers, as in table 2 of the AspectMMKG paper."""
+    with connect(graph, url) as opened:
+        result = opened.stats()
+    if as_json:
+        print_json(result)
+        return
+    rows = []
+    for name, value in result.model_dump().items():
+        label = name.replace("_", " ")
+        if isinstance(value, dict):
+            rows += [(f"{label}: {key}", f"{number:,}") for key, number in value.items()]
+        else:
+            rows.append((label, f"{round(value, 2):,}"))
+    print_table(rows)
+
+
 def read_picture(file: Path, max_bytes: int) -> bytes:
     if file.stat().st_size > max_bytes:
         raise TooLargeError(f"{file} has more than the limit of {max_bytes:,} bytes.")

@@ -95,13 +95,14 @@ class Embedded:
         vectors = EdgeVectorStore(folder / "vectors", self.claim)
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
         self.services = Services(
-            crawler=CrawlerService(blobs, settings),
+            crawler=CrawlerService(blobs, settings, metadata),
             embedder=embedder,
             vectors=vectors,
             metadata=metadata,
             jobs=jobs,
             linker=LinkerService(embedder, metadata, vectors, jobs, blobs, settings),
             blobs=blobs,
+            settings=settings,
         )
         pipeline = LocalPipeline(self.services, self.claim)
         self.preparer = pipeline.preparer

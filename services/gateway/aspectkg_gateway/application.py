@@ -14,6 +14,8 @@ from aspectkg.domain import (
     Image,
     ImagePage,
     Removal,
+    Stats,
+    Takedown,
     Verdict,
     next_offset,
 )
@@ -32,12 +34,14 @@ from aspectkg.graph import (
     aspect_text,
     require_one_query,
 )
+from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway.aspect_names import find_aspect
+from aspectkg_gateway.builds import retry_request, store_upload
 from aspectkg_gateway.checks import MAX_NAME_CHARS, require_page, require_range, require_text
 from aspectkg_gateway.linking import Links
 
@@ -208,14 +212,36 @@ class Application(Graph):
         found = self._entity(entity)
         return Removal(entity=found, images=self._pipeline.remove(found.id))
 
+    def remove_image(self, image_id: str) -> Takedown:
+        return Takedown(
+            image_id=image_id, entities=self._pipeline.take_down(require_text("image id", image_id))
+        )
+
+    def stats(self) -> Stats:
+        return self._metadata.stats()
+
     def submit(self, request: JobRequest) -> Job:
         if request.kind == "build":
-            if not request.sources:
+            if not (request.sources or request.upload or request.web or request.refresh):
                 raise InvalidInputError("A build needs at least one source.")
+            if request.offline and (request.web or request.refresh):
+                raise InvalidInputError("An offline build can't take entities from the web.")
             self._services.space(IMAGES)
         for source in filter(None, [*request.sources, request.word_vectors]):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
         return self._pipeline.submit(request)
+
+    def submit_retry(self, job_id: str) -> Job:
+        job = self.job(job_id)
+        return self.submit(retry_request(job, self._services.jobs.failures(job.id)))
+
+    def upload(self, name: str, data: bytes) -> str:
+        return store_upload(self._services.blobs, require_text("file's name", name), data)
+
+    def estimate(self, request: WebRequest) -> Estimate:
+        if not request.entities and not request.types:
+            raise InvalidInputError("An estimate needs entities or types on the web.")
+        return self._services.crawler.estimate(request)
 
     def job(self, job_id: str) -> Job:
         return self._services.jobs.get(require_text("job id", job_id))

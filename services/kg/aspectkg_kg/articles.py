@@ -174,7 +174,6 @@ def _insert_sections(
         )
         for position, placement in enumerate(section.images):
             place = {"article_id": article_id, "section": index, "position": position}
-            origin = {"origin": "article", "query": "", "score": 1.0}
-            link_rows.append(place | origin | placement.model_dump(exclude={"location"}))
+            link_rows.append(place | placement.model_dump(exclude={"location"}))
     insert_all(connection, sections, section_rows)
     insert_all(connection, links, link_rows)

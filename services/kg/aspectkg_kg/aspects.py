@@ -4,7 +4,6 @@ from collections import Counter
 
 from sqlalchemy import Connection, select
 
-from aspectkg.articles import Article, Section, TextLink
 from aspectkg.domain import Aspect
 from aspectkg.names import lineage
 from aspectkg_kg import links
@@ -55,18 +54,3 @@ def texts(connection: Connection, entity_id: str, aspect_id: str) -> list[str]:
         .order_by(*_IN_ORDER)
     )
     return [text for text in connection.scalars(query) if text]
-
-
-def articles_of(connection: Connection, entity_id: str) -> list[Article]:
-    query = select(articles).where(articles.c.entity_id == entity_id).order_by(*ARTICLE_ORDER)
-    found = {
-        row.id: Article.model_validate({**row._mapping, "sections": []})
-        for row in connection.execute(query)
-    }
-    own = select(sections).where(sections.c.article_id.in_(found)).order_by(sections.c.position)
-    for row in connection.execute(own):
-        spans = [dict(zip(TextLink.model_fields, link, strict=True)) for link in row.links]
-        found[row.article_id].sections.append(
-            Section.model_validate({**row._mapping, "links": spans})
-        )
-    return list(found.values())

@@ -22,7 +22,11 @@ def page_id(article: Article) -> str:
     """The id of an entity that has no other. A wiki's titles differ by case; a user's don't."""
     if article.site == RECORDS_SITE:
         return _records_id(article.title)
-    return f"{article.site}:{article.title.replace(' ', '_')}"
+    return wiki_page_id(article.site, article.title)
+
+
+def wiki_page_id(site: str, title: str) -> str:
+    return f"{site}:{title.replace(' ', '_')}"
 
 
 def _articles_of(connection: Connection, entity_id: str) -> list[AnyRow]:
@@ -91,7 +95,8 @@ def compare(new: Article | AnyRow, old: AnyRow) -> int:
     for field in ("revision", "modified"):
         ours, theirs = getattr(new, field), getattr(old, field)
         if ours and theirs:
-            return int(ours > theirs) - int(ours < theirs)
+            # Of one revision, a saved copy lacks the live one's licences and searched pictures.
+            return int(ours > theirs) - int(ours < theirs) or int(new.live) - int(old.live)
     for field in ("revision", "modified"):
         if known := bool(getattr(new, field)) - bool(getattr(old, field)):
             return known

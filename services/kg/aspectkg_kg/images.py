@@ -30,6 +30,12 @@ def of_entity(connection: Connection, entity_id: str) -> set[str]:
     return set(connection.scalars(union(harvested, decided)))
 
 
+def downloads(connection: Connection, keys: Iterable[str]) -> dict[str, str]:
+    query = select(links.c.download, links.c.image_id).order_by(links.c.image_id)
+    results = (connection.execute(query.where(links.c.download.in_(x))) for x in in_lists(keys))
+    return {row.download: row.image_id for rows in results for row in rows if row.download}
+
+
 def add_chores(connection: Connection, kind: Chore, ids: Iterable[str]) -> None:
     insert_all(connection, chores, [{"kind": kind, "image_id": image} for image in ids])
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
+from aspectkg.articles import Retry
 from aspectkg.domain import next_offset
 from aspectkg.errors import ErrorInfo, JobEndedError, NotFoundError
 from aspectkg.jobs import (
@@ -112,6 +113,12 @@ class SqlJobStore:
             active = record(connection, job_id, items, counts)
         if not active:
             raise JobEndedError(f"The job {job_id} has ended.")
+
+    def failures(self, job_id: str) -> list[Retry]:
+        failed = (job_items.c.job_id == job_id) & job_items.c.retry.is_not(None)
+        query = select(job_items.c.retry).where(failed).order_by(job_items.c.id)
+        with self._database.read() as connection:
+            return [Retry.model_validate(retry) for retry in connection.scalars(query)]
 
     def set_report(self, job_id: str, report: Report) -> None:
         with self._database.write() as connection:

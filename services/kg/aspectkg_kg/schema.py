@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -54,7 +56,8 @@ def _owner(name: str, target: str, **options: Any) -> Column[Any]:
 
 
 def _credit() -> list[Column[Any]]:
-    return [_required(name) for name in ("caption", "source_url", "author", "licence")]
+    texts = ("caption", "source_url", "author", "licence", "licence_url", "attribution", "date")
+    return [*map(_required, texts), _required("restrictions", JSON)]
 
 
 # Derived from the entity's articles whenever one changes.
@@ -96,7 +99,10 @@ articles = Table(
     Column("modified", UtcTime),
     _required("aliases", JSON),
     _required("types", JSON),
+    _required("live", Boolean),
+    _required("choices", JSON),
     _required("fingerprint"),
+    _required("searches", JSON),
     UniqueConstraint("entity_id", "site", "language", "part"),
     sqlite_autoincrement=True,
 )
@@ -132,6 +138,7 @@ links = Table(
     _required("position", Integer, primary_key=True),
     _owner("image_id", "images.id", index=True),
     _required("file"),
+    _required("download", index=True),
     _required("origin"),
     _required("query"),
     _required("score", Float),
@@ -151,6 +158,16 @@ decisions = Table(
     _required("verdict"),
     _required("decided_at", UtcTime),
     *_credit(),
+)
+
+# A row for each name that the image had on the web, and what it looked like.
+takedowns = Table(
+    "takedowns",
+    metadata,
+    _required("image_id", primary_key=True),
+    _required("file", primary_key=True, index=True),
+    Column("shape", Float),
+    Column("pixels", LargeBinary),
 )
 
 spaces = Table("spaces", metadata, _required("name", primary_key=True), _required("model"))
@@ -190,6 +207,7 @@ job_items = Table(
     _required("status"),
     _required("reason"),
     _required("message"),
+    Column("retry", JSON(none_as_null=True)),
     Column("article_id", Integer),
     Index(None, "job_id", "article_id"),
 )

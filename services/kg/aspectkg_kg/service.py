@@ -15,11 +15,26 @@ from aspectkg.domain import (
     EntityPage,
     LinkedImage,
     Name,
+    Stats,
 )
+from aspectkg.harvesting import WebRequest
 from aspectkg.interfaces import Chore
 from aspectkg.names import aspect_id
+from aspectkg.pictures import Likeness
 from aspectkg.vectors import ImageInfo, Space
-from aspectkg_kg import articles, aspects, entities, images, links, properties, schema
+from aspectkg_kg import (
+    articles,
+    aspects,
+    entities,
+    identity,
+    images,
+    links,
+    properties,
+    reading,
+    schema,
+    stats,
+    takedowns,
+)
 from aspectkg_kg.database import Database, in_lists, insert_all
 
 _NAMES_VERSION = "names version"
@@ -49,7 +64,8 @@ class SqlMetadata:
     def put_images(self, infos: Mapping[str, ImageInfo], /) -> None:
         with self._write() as connection:
             new = infos.keys() - images.known(connection, infos)
-            rows = [{"id": image, **infos[image].model_dump()} for image in new]
+            allowed = new - takedowns.blocked_images(connection).keys()
+            rows = [{"id": image, **infos[image].model_dump()} for image in allowed]
             insert_all(connection, schema.images, rows)
             # If no article comes to link them, they are swept.
             images.add_chores(connection, "sweep", new)
@@ -66,6 +82,38 @@ class SqlMetadata:
             images.release(connection, used)
             properties.put(connection, _NAMES_VERSION, secrets.token_hex(8))
             return len(used - images.known(connection, used, in_use=True))
+
+    def take_down(self, image_id: str, likeness: Likeness | None) -> list[str]:
+        with self._write() as connection:
+            return takedowns.take_down(connection, image_id, likeness)
+
+    def has_image(self, image_id: str) -> bool:
+        with self._read() as connection:
+            return bool(images.known(connection, [image_id]))
+
+    def blocked(self, files: Sequence[str]) -> list[str]:
+        with self._read() as connection:
+            return takedowns.blocked_files(connection, files)
+
+    def blocked_images(self) -> dict[str, Likeness | None]:
+        with self._read() as connection:
+            return takedowns.blocked_images(connection)
+
+    def stored_article(self, site: str, title: str) -> Article | None:
+        with self._read() as connection:
+            return reading.of_page(connection, identity.wiki_page_id(site, title))
+
+    def downloads(self, keys: Sequence[str]) -> dict[str, str]:
+        with self._read() as connection:
+            return images.downloads(connection, keys)
+
+    def live_requests(self) -> list[WebRequest]:
+        with self._read() as connection:
+            return reading.live_requests(connection)
+
+    def stats(self) -> Stats:
+        with self._read() as connection:
+            return stats.measure(connection)
 
     def decide(self, decision: Decision) -> None:
         with self._write() as connection:
@@ -108,7 +156,7 @@ class SqlMetadata:
 
     def articles(self, entity_id: str) -> list[Article]:
         with self._read() as connection:
-            return aspects.articles_of(connection, entity_id)
+            return reading.of_entity(connection, entity_id)
 
     def versions(self, entity_ids: Sequence[str] | None) -> dict[str, str]:
         with self._read() as connection:

@@ -2,16 +2,16 @@
 
 import logging
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
-from aspectkg.blobs import derived_folder
+from aspectkg.blobs import upload_key
 from aspectkg.errors import AspectKGError, ErrorInfo
 from aspectkg.interfaces import Services
 from aspectkg.jobs import Job, JobRequest
-from aspectkg_pipeline import steps, upkeep
+from aspectkg_pipeline import reading, steps, upkeep
 from aspectkg_pipeline.background import Preparer
 
 T = TypeVar("T")
@@ -39,13 +39,16 @@ class LocalPipeline:
     def remove(self, entity_id: str) -> int:
         self._claim()
         freed = self._services.metadata.remove_entity(entity_id)
-        blobs = self._services.blobs
-        blobs.delete(blobs.keys(derived_folder(entity_id)))
+        steps.forget_derived(self._services, entity_id)
         swept = self._worker.submit(self._tidy)
         # Behind a long build the entity is gone at once, and its files follow.
         if not self._unfinished:
             swept.result()
         return freed
+
+    def take_down(self, image_id: str) -> list[str]:
+        self._claim()
+        return steps.take_down(self._services, image_id)
 
     def retag(self) -> None:
         # Two at once could write an image's older tags over its newer.
@@ -87,9 +90,11 @@ class LocalPipeline:
             report = self._services.linker.study(work.job_id, request)
             self._services.jobs.set_report(work.job_id, report)
         else:
-            with closing(_read_ahead(steps.harvest(self._services, request))) as harvested:
+            with closing(_read_ahead(reading.harvest(self._services, request))) as harvested:
                 for batch in harvested:
                     steps.store(work, batch)
+            if request.upload:
+                self._services.blobs.delete([upload_key(request.upload)])
         self._tidy()
 
     def _tidy(self) -> None:
@@ -97,9 +102,9 @@ class LocalPipeline:
         self.retag()
 
 
-def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+def _read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Makes the next item in another thread while the caller works on this one."""
-    with ThreadPoolExecutor(1, "aspectkg-read") as reader:
+    with closing(items), ThreadPoolExecutor(1, "aspectkg-read") as reader:
         coming = reader.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)

@@ -6,15 +6,24 @@ The order of writing is bytes, then vectors, then the rows that make them visibl
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from aspectkg.articles import Article, Harvest, Problem
-from aspectkg.batching import IMAGES_PER_CALL, batches, image_batches
-from aspectkg.errors import ErrorInfo, NotFoundError, UnavailableError
+from aspectkg.articles import Article, Harvest, Problem, Reason
+from aspectkg.batching import image_batches
+from aspectkg.blobs import derived_folder
+from aspectkg.errors import (
+    ErrorInfo,
+    ForbiddenError,
+    InvalidInputError,
+    NotFoundError,
+    TooLargeError,
+    UnavailableError,
+)
 from aspectkg.filters import image_tags
 from aspectkg.interfaces import Services
-from aspectkg.jobs import JobCounts, JobItem, JobRequest
+from aspectkg.jobs import JobCounts, JobItem
+from aspectkg.pictures import Likeness
 from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, Space
 
-_HARVESTS_PER_BATCH = 32
+_REASONS: dict[str, Reason] = {TooLargeError.code: "too_large", ForbiddenError.code: "withheld"}
 _CHORES_PER_BATCH = 2000
 
 
@@ -29,21 +38,6 @@ class Work:
         self.services.jobs.record(self.job_id, items, JobCounts(**counts))
 
 
-def harvest(services: Services, request: JobRequest) -> Iterator[list[Harvest]]:
-    """Reads the sources, in batches of about one call to the embedder."""
-    found = (
-        item
-        for source in request.sources
-        for item in services.crawler.read(source, request.offline)
-    )
-    return batches(
-        found,
-        _HARVESTS_PER_BATCH,
-        lambda item: len(item.article.image_ids()) if item.article else 0,
-        IMAGES_PER_CALL,
-    )
-
-
 def store(work: Work, batch: Sequence[Harvest]) -> None:
     """Embeds a batch's new images, then makes its articles visible."""
     metadata = work.services.metadata
@@ -52,11 +46,54 @@ def store(work: Work, batch: Sequence[Harvest]) -> None:
     # New vectors would hide that the old ones are gone.
     if space.collection not in work.services.vectors.collections() and metadata.image_ids():
         raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
-    failures = embed(work, space, metadata.images_to_embed(work.job_id, articles))
+    new = metadata.images_to_embed(work.job_id, articles)
+    failures = _taken_down(work.services, new)
+    failures |= embed(work, space, [image for image in new if image not in failures])
     problems = [problem for item in batch for problem in item.problems]
     problems += _image_problems(articles, failures)
-    work.record([JobItem(status="problem", **problem.model_dump()) for problem in problems])
-    metadata.put_articles(work.job_id, articles)
+    work.record(
+        [
+            JobItem(status="withheld" if p.reason == "withheld" else "problem", **p.model_dump())
+            for p in problems
+        ]
+    )
+    if articles:
+        metadata.put_articles(work.job_id, articles)
+
+
+def _likeness(services: Services, image: str) -> Likeness | None:
+    try:
+        return Likeness.of(services.blobs.get_image(image), services.settings)
+    except (InvalidInputError, NotFoundError):
+        return None
+
+
+def _taken_down(services: Services, ids: Sequence[str]) -> dict[str, ErrorInfo]:
+    blocked = services.metadata.blocked_images() if ids else {}
+    looks = [likeness for likeness in blocked.values() if likeness]
+
+    def is_copy(image: str) -> bool:
+        likeness = _likeness(services, image)
+        return likeness is not None and any(map(likeness.matches, looks))
+
+    refusal = ForbiddenError("This picture has been taken down.").info
+    return {image: refusal for image in ids if image in blocked or (looks and is_copy(image))}
+
+
+def take_down(services: Services, image: str) -> list[str]:
+    """Needs no sweep, and so waits for no build: nothing may link a blocked image."""
+    if not services.metadata.has_image(image):
+        raise NotFoundError(f"No image has the id {image!r}.")
+    owners = services.metadata.take_down(image, _likeness(services, image))
+    services.blobs.delete_images([image])
+    services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
+    for entity in owners:
+        forget_derived(services, entity)
+    return owners
+
+
+def forget_derived(services: Services, entity_id: str) -> None:
+    services.blobs.delete(services.blobs.keys(derived_folder(entity_id)))
 
 
 def _image_problems(articles: Iterable[Article], failures: dict[str, ErrorInfo]) -> list[Problem]:
@@ -64,7 +101,7 @@ def _image_problems(articles: Iterable[Article], failures: dict[str, ErrorInfo])
         Problem(
             kind="image",
             item=f"{article.title}: {placement.file}",
-            reason="too_large" if error.code == "too_large" else "broken",
+            reason=_REASONS.get(error.code, "broken"),
             message=error.message,
         )
         for article in articles

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from aspectkg.batching import batches
-from aspectkg.blobs import DERIVED, derived_folder
+from aspectkg.blobs import DERIVED, UPLOADS, derived_folder
 from aspectkg.errors import ErrorInfo, NotFoundError, UnavailableError
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
@@ -35,13 +35,14 @@ class Check:
         self._check_files()
         self._check_vectors()
         if self._repair:
-            self._drop_stale_derived_files()
+            self._drop_leftovers()
 
-    def _drop_stale_derived_files(self) -> None:
-        """An entity that learns its id, or is removed during a kill, leaves these behind."""
+    def _drop_leftovers(self) -> None:
+        """What belongs to no entity any more, and uploads that no build finished with."""
         wanted = set(map(derived_folder, self._services.metadata.versions(None)))
         blobs = self._services.blobs
         blobs.delete(key for key in blobs.keys(DERIVED) if key.rpartition("/")[0] not in wanted)
+        blobs.delete(blobs.keys(UPLOADS))
 
     def _found(self, reason: str, items: Iterable[str], kind: str = "image") -> list[str]:
         """Reports findings, and returns those to repair."""

@@ -53,6 +53,10 @@ class EdgeVectorStore:
         if space.collection not in self.collections():
             return
         with self._shard(space) as shard:
+            # Deleting only marks a point, and a takedown must leave nothing of it on disk.
+            stored = shard.retrieve(_points(ids), with_payload=False, with_vector=True)
+            blanks = [qdrant.PointVectors(r.id, np.zeros_like(r.vector).tolist()) for r in stored]
+            shard.update(qdrant.UpdateOperation.update_vectors(blanks))
             shard.update(qdrant.UpdateOperation.delete_points(_points(ids)))
             shard.flush()
 

@@ -15,10 +15,13 @@ from aspectkg.domain import (
     Image,
     ImagePage,
     Removal,
+    Stats,
+    Takedown,
 )
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import ForbiddenError
 from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, Graph
+from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import (
     AnnotateRequest,
@@ -39,6 +42,7 @@ from aspectkg.wire import (
     ReviewRequest,
     SearchOptions,
     TextSearch,
+    Uploaded,
 )
 
 
@@ -50,9 +54,12 @@ async def _graph(request: Request) -> Graph:
 
 Served = Annotated[Graph, Depends(_graph)]
 
-_BINARY: dict[str, Any] = {
-    "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}
-}
+
+def _binary(media_type: str) -> dict[str, Any]:
+    return {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+_BINARY = _binary("image/*")
 # An id is a hash of the bytes, so they never change. An SVG must not run as a page.
 _PICTURE_HEADERS = {
     "Cache-Control": "private, max-age=86400, immutable",
@@ -96,6 +103,11 @@ def images(graph: Served, options: Annotated[ImageQuery, Query()]) -> ImagePage:
 @router.get("/images/{image_id}")
 def image(graph: Served, image_id: str) -> Image:
     return graph.image(image_id)
+
+
+@router.delete("/images/{image_id}")
+def remove_image(graph: Served, image_id: str) -> Takedown:
+    return graph.remove_image(image_id)
 
 
 @router.get("/images/{image_id}/content", response_class=Response, responses={200: _BINARY})
@@ -169,13 +181,35 @@ def submit(
 ) -> Job:
     """A job that names files on the server needs the token from the graph's folder."""
     expected = f"Bearer {http.app.state.token}"
-    names_files = request.sources or request.word_vectors
+    names_files = (
+        request.sources and not (request.upload and request.kind == "build")
+    ) or request.word_vectors
     if names_files and not secrets.compare_digest(authorization.encode(), expected.encode()):
         raise ForbiddenError(
             "A remote caller can't name files on the server. "
-            "On the server's machine, use --graph and the graph's folder."
+            "Upload them or, on its machine, use --graph and the graph's folder."
         )
     return graph.submit(request)
+
+
+@router.post("/jobs/{job_id}/retry", status_code=202)
+def retry(graph: Served, job_id: str) -> Job:
+    return graph.submit_retry(job_id)
+
+
+@router.post("/uploads", status_code=201, openapi_extra={"requestBody": _binary("*/*")})
+async def upload(graph: Served, request: Request, name: str) -> Uploaded:
+    return Uploaded(upload=await run_in_threadpool(graph.upload, name, await request.body()))
+
+
+@router.post("/estimate")
+def estimate(graph: Served, request: WebRequest) -> Estimate:
+    return graph.estimate(request)
+
+
+@router.get("/stats")
+def stats(graph: Served) -> Stats:
+    return graph.stats()
 
 
 @router.get("/jobs")

@@ -63,6 +63,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_spaces"),
     )
     op.create_table(
+        "takedowns",
+        sa.Column("image_id", sa.Text(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("shape", sa.Float(), nullable=True),
+        sa.Column("pixels", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("image_id", "file", name="pk_takedowns"),
+    )
+    op.create_index("ix_takedowns_file", "takedowns", ["file"])
+    op.create_table(
         "articles",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("entity_id", sa.Text(), nullable=False),
@@ -77,7 +86,10 @@ def upgrade() -> None:
         sa.Column("modified", sa.DateTime(), nullable=True),
         sa.Column("aliases", sa.JSON(), nullable=False),
         sa.Column("types", sa.JSON(), nullable=False),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("choices", sa.JSON(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("searches", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["entity_id"], ["entities.id"], name="fk_articles_entity_id", ondelete="CASCADE"
         ),
@@ -98,6 +110,10 @@ def upgrade() -> None:
         sa.Column("source_url", sa.Text(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("licence", sa.Text(), nullable=False),
+        sa.Column("licence_url", sa.Text(), nullable=False),
+        sa.Column("attribution", sa.Text(), nullable=False),
+        sa.Column("date", sa.Text(), nullable=False),
+        sa.Column("restrictions", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["entity_id"], ["entities.id"], name="fk_decisions_entity_id", ondelete="CASCADE"
         ),
@@ -113,6 +129,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("retry", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("article_id", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name="fk_job_items_job_id", ondelete="CASCADE"
@@ -139,6 +156,7 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("image_id", sa.Text(), nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("download", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
         sa.Column("query", sa.Text(), nullable=False),
         sa.Column("score", sa.Float(), nullable=False),
@@ -147,6 +165,10 @@ def upgrade() -> None:
         sa.Column("source_url", sa.Text(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("licence", sa.Text(), nullable=False),
+        sa.Column("licence_url", sa.Text(), nullable=False),
+        sa.Column("attribution", sa.Text(), nullable=False),
+        sa.Column("date", sa.Text(), nullable=False),
+        sa.Column("restrictions", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["article_id"], ["articles.id"], name="fk_links_article_id", ondelete="CASCADE"
         ),
@@ -155,6 +177,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("article_id", "section", "position", name="pk_links"),
     )
+    op.create_index("ix_links_download", "links", ["download"])
     op.create_index("ix_links_image_id", "links", ["image_id"])
     op.create_table(
         "sections",

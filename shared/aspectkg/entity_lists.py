@@ -1,0 +1,55 @@
+"""Which entities to harvest: types by name, and files of titles."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+from aspectkg.eal_dataset import read_examples
+from aspectkg.errors import InvalidInputError, NotFoundError
+from aspectkg.harvesting import EntityType
+from aspectkg.json_lines import LINES_NAME
+from aspectkg.linking import Failure
+from aspectkg.names import fold, nearest, page_url
+from aspectkg.settings import load_settings
+
+PAPER_TYPES = Path(__file__).with_name("types.toml")
+
+
+def entity_types(names: Sequence[str], file: Path = PAPER_TYPES) -> list[EntityType]:
+    """Each name is a type in the file, `all` of them, or a Wikidata class such as `Q35657`."""
+    try:
+        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        known = {fold(name): EntityType(name=name, statements=s) for name, s in tables.items()}
+    except ValueError as error:
+        raise InvalidInputError(f"{file} is no file of types: {error}") from None
+    chosen: list[EntityType] = []
+    for name in names:
+        if fold(name) in known:
+            chosen.append(known[fold(name)])
+        elif fold(name) == "all":
+            chosen += known.values()
+        elif re.fullmatch(r"[Qq]\d+", name):
+            chosen.append(EntityType(name=name.upper(), statements={"P31": [name.upper()]}))
+        else:
+            close = nearest(name, {key: kind.name for key, kind in known.items()})
+            raise NotFoundError.suggesting(f"{file.name} has no type {name!r}.", close)
+    return chosen
+
+
+def listed_entities(file: Path) -> list[str]:
+    """A title, URL or id on each line, or the entities of an eal-dataset-2020 file."""
+    if LINES_NAME.search(file.name):
+        examples = read_examples(file, load_settings().max_page_bytes)
+        targets = (e.target() for e in examples if not isinstance(e, Failure))
+        names = [page_url(site, title) for site, _, title in targets]
+    else:
+        try:
+            lines = file.read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeDecodeError:
+            raise InvalidInputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+        # A spreadsheet quotes a title that has a comma. No title begins with "#".
+        names = [re.sub(r'^"(.*,.*)"$', r"\1", line.strip()) for line in lines]
+    if found := list(dict.fromkeys(name for name in names if name and name[0] != "#")):
+        return found
+    raise InvalidInputError(f"{file} lists no entity.")
