@@ -84,8 +84,8 @@ class Article(BaseModel):
     types: list[str] = []
     live: bool = False
     """It came from the wiki itself, with its pictures' licences, and not from a saved copy."""
-    searches: list[str] = []
-    """The crawler's keys for the searches that have been answered, so that none is made twice."""
+    ledger: list[str] = []
+    """The crawler's notes for its next harvest, such as which searches have been answered."""
     choices: dict[str, Any] = {}
     """Those of the request with which it was harvested."""
     sections: list[Section]

@@ -97,11 +97,12 @@ def test_licences_decide_what_is_withheld(graph):
 
 
 def test_other_engines_and_third_party_hosts(graph):
-    job = graph.build("Cat", web=WebRequest(engines=["openverse", "searxng"]))
+    assert graph.build("Cat", web=WebRequest(engines=["searxng"])).counts.withheld
+    job = graph.build("Cat", web=WebRequest(engines=["openverse"]))
     searched = [x for i in graph.iter_images("Cat") for x in i.links if x.origin == "search"]
     assert {link.licence for link in searched} == {"CC BY 2.0"}
-    assert job.counts.withheld
-    assert "refused" in {problem.reason for problem in job.problems}
+    refused = {p.item.rpartition("/")[2] for p in job.problems if p.reason == "refused"}
+    assert refused == {"cat.jpg", "noai.jpg"}
 
 
 def test_a_refresh_fetches_only_what_changed(graph, web):

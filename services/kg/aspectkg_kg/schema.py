@@ -102,7 +102,7 @@ articles = Table(
     _required("live", Boolean),
     _required("choices", JSON),
     _required("fingerprint"),
-    _required("searches", JSON),
+    _required("ledger", JSON),
     UniqueConstraint("entity_id", "site", "language", "part"),
     sqlite_autoincrement=True,
 )

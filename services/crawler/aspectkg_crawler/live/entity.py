@@ -15,7 +15,7 @@ from aspectkg_crawler.live.searching import Searcher
 from aspectkg_crawler.live.taking import Taker, Wanted
 from aspectkg_crawler.live.wikidata import Facts
 from aspectkg_crawler.wiki import parse_page
-from aspectkg_crawler.wiki.page import _other_names
+from aspectkg_crawler.wiki.page import other_names
 
 # Timelines and maps that the wiki draws have no file page, and so no credit.
 _DRAWN = re.compile(r"/timeline/|//maps\.wikimedia\.org/")
@@ -26,7 +26,7 @@ class EntityHarvest:
         self._context = context
         self._target = target
         self._stored = context.harvested.stored_article(target.site.host, target.title)
-        self._ledger = Ledger.read(self._stored.searches if self._stored else [])
+        self._ledger = Ledger.read(self._stored.ledger if self._stored else [])
         self._taker = Taker(context, target, self._stored)
         self._files: dict[str, Picture | InvalidInputError] = {}
 
@@ -48,12 +48,12 @@ class EntityHarvest:
         if known is None:
             stored = self._stored if target.item else None
             known = Facts(stored.aliases, stored.types) if stored else Facts([], [])
-        article.aliases = _other_names([*article.aliases, *known.aliases], article.title)
-        article.types = sorted(_other_names([*ledger.types, *known.types], ""))
+        article.aliases = other_names([*article.aliases, *known.aliases], article.title)
+        article.types = sorted(other_names([*ledger.types, *known.types], ""))
         article.entity_id = target.item
         article.url = target.url or article.url
         article.redirects = target.redirects
-        article.searches = ledger.entries()
+        article.ledger = ledger.entries()
         article.live = True
         return Harvest(article=article, problems=problems)
 

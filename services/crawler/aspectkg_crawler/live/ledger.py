@@ -1,4 +1,4 @@
-"""What one harvest of an article tells the next, through `Article.searches`."""
+"""What one harvest of an article tells the next, through `Article.ledger`."""
 
 import json
 from dataclasses import dataclass, field

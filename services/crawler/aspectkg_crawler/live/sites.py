@@ -14,7 +14,7 @@ from aspectkg_crawler.live.client import Client, may_pass
 from aspectkg_crawler.live.replies import Json, text
 from aspectkg_crawler.problems import LeftOutError
 from aspectkg_crawler.web import Limits, Reply, addresses
-from aspectkg_crawler.wiki.identity import _LANGUAGE_OF_EDITION
+from aspectkg_crawler.wiki.identity import LANGUAGE_OF_EDITION
 
 _WIKIPEDIA = re.compile(r"(?:([a-z][a-z-]{1,15})\.)?(?:m\.)?wikipedia\.org")
 _WIKI_MARKUP = re.compile(rb"mw[-:]|parsoid")
@@ -90,7 +90,7 @@ class Sites:
             base = self._settings.wikipedia_url.replace("{language}", edition)
             self._found[host] = Site(
                 host=host,
-                language=_LANGUAGE_OF_EDITION.get(edition, edition),
+                language=LANGUAGE_OF_EDITION.get(edition, edition),
                 database=_RENAMED_EDITIONS.get(edition, edition).replace("-", "_") + "wiki",
                 api=wikimedia_api(self._client, self._settings, base),
                 rest_limits=limits.rest(self._settings),

@@ -17,7 +17,7 @@ _CACHE_NOTE = re.compile(r"Saved in parser cache with key (\w+):.{0,200}?revisio
 _REVISION = re.compile(r"(?:[?&]oldid=|/revision/)(\d{1,18})")
 _WIKIPEDIA = re.compile(r"([a-z-]+)\.wikipedia\.org")
 _SITE_SUFFIX = re.compile(r" [-–—] (?:Wi[kc]|Vi[kq]|Вікі|Вики|위키|维基|維基|ويكي)[^-–—]{0,60}$")
-_LANGUAGE_OF_EDITION = {"simple": "en", "no": "nb"}
+LANGUAGE_OF_EDITION = {"simple": "en", "no": "nb"}
 _EDITION_OF_LANGUAGE = {"nb": "no"}
 
 
@@ -48,7 +48,7 @@ def read_identity(
     site = site or next(filter(None, page.sites()), f"{edition}.wikipedia.org")
     if not language:
         edition = wikipedia[1] if (wikipedia := _WIKIPEDIA.fullmatch(site)) else "en"
-        language = _LANGUAGE_OF_EDITION.get(edition, edition)
+        language = LANGUAGE_OF_EDITION.get(edition, edition)
     return Identity(
         title=title,
         site=site,

@@ -57,8 +57,8 @@ def parse_page(
         url=identity.url,
         revision=identity.revision,
         modified=identity.modified,
-        aliases=_other_names(bold_names(drafts[0]), identity.title),
-        redirects=_other_names(redirects, identity.title),
+        aliases=other_names(bold_names(drafts[0]), identity.title),
+        redirects=other_names(redirects, identity.title),
         types=[DISAMBIGUATION] if is_disambiguation(identity.title, document) else [],
         sections=sections,
     )
@@ -90,7 +90,7 @@ def _main_articles(draft: Draft, site: str) -> list[str]:
     return [target[0] for target in targets if target and not target[1]]
 
 
-def _other_names(names: list[str], title: str) -> list[str]:
+def other_names(names: list[str], title: str) -> list[str]:
     distinct: dict[str, str] = {}
     for name in names:
         distinct.setdefault(fold(name), name)

@@ -89,7 +89,7 @@ def upgrade() -> None:
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("choices", sa.JSON(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
-        sa.Column("searches", sa.JSON(), nullable=False),
+        sa.Column("ledger", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["entity_id"], ["entities.id"], name="fk_articles_entity_id", ondelete="CASCADE"
         ),
