@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from socket import gethostname
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -38,7 +37,6 @@ from aspectkg.graph import (
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
-from aspectkg.names import digest
 from aspectkg.settings import load_settings
 from aspectkg.sources import pack
 from aspectkg.vectors import ImageVectors
@@ -199,7 +197,7 @@ class Client(Graph):
         if self._shares_files or not request.sources:
             return request
         data, names = pack([Path(s) for s in request.sources], load_settings().max_request_bytes)
-        upload = self.upload(f"{digest(gethostname(), *request.sources)}.zip", data)
+        upload = self.upload("sources.zip", data)
         return request.model_copy(update={"upload": upload, "sources": names})
 
     def estimate(self, request: WebRequest) -> Estimate:

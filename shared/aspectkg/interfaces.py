@@ -237,6 +237,9 @@ class Linker(Protocol):
 class Pipeline(Protocol):
     def submit(self, request: JobRequest) -> Job: ...
 
+    def end_lost_jobs(self) -> None:
+        """Marks as interrupted the jobs that nothing is running any more."""
+
     def remove(self, entity_id: str) -> int:
         """Removes an entity from all three stores. Returns how many images went with it."""
 

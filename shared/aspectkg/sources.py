@@ -6,13 +6,16 @@ import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from socket import gethostname
 
 from aspectkg.errors import TooLargeError
+from aspectkg.names import digest
 
 Source = str | os.PathLike[str]
 
 _FILE_NAME = re.compile(
-    r"^(\.{0,2}[/\\]|~)|[/\\]$|\.(html?|zim|(nd)?jsonl?|[ct]sv|txt|t?gz|bz2|xz|tar)$", re.IGNORECASE
+    r"^(\.{0,2}[/\\]|~)|[/\\]$|\.(html?|zim|(nd)?jsonl?|[ct]sv|txt|t?gz|bz2|xz|tar|zip|xml|xlsx?)$",
+    re.IGNORECASE,
 )
 
 
@@ -41,8 +44,10 @@ def pack(paths: Sequence[Path], limit: int) -> tuple[bytes, list[str]]:
     """A zip of files and folders, each saved page with its pictures, and their names within it."""
     packed, names = io.BytesIO(), []
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for number, path in enumerate(paths):
-            names.append(f"{number}/{path.name}")
+        for path in dict.fromkeys(paths):
+            # The server knows records by this name, as a local graph knows them by their path.
+            origin = digest(gethostname(), str(path))
+            names.append(f"{origin}/{path.name}")
             beside = path.with_name(f"{path.stem}_files")
             for file in (path, *path.rglob("*"), *beside.rglob("*")):
                 inside = file.relative_to(path.parent)
@@ -54,5 +59,5 @@ def pack(paths: Sequence[Path], limit: int) -> tuple[bytes, list[str]]:
                         f"An upload has at most {limit:,} bytes. Send less at a time, or build "
                         "on the server's machine."
                     )
-                archive.write(file, f"{number}/{inside.as_posix()}")
+                archive.write(file, f"{origin}/{inside.as_posix()}")
     return packed.getvalue(), names

@@ -1,5 +1,9 @@
 """Builds from a local stand-in for Wikimedia, which enforces the documented limits."""
 
+import os
+import subprocess
+import time
+
 import httpx
 import numpy as np
 import pytest
@@ -9,9 +13,9 @@ from aspectkg import errors
 from aspectkg.entity_lists import entity_types, listed_entities
 from aspectkg.harvesting import WebRequest
 from tests.fake_web import FakeWeb
-from tests.graph.support import contents, stored_files
+from tests.graph.support import contents, stored_files, write_page
 from tests.linking.support import labelled, write_examples
-from tests.support import needs_data, run, run_json, serving
+from tests.support import COMMAND, needs_data, run, run_json, serving
 
 
 @pytest.fixture
@@ -121,6 +125,33 @@ def test_a_refresh_fetches_only_what_changed(graph, web):
     assert files(graph, "Rocket", licences="cc0") == {"Rocket_launch.jpg"}
     assert web.count("media") == media
     assert graph.check().ok
+
+
+def test_a_refresh_of_one_entity_and_a_saved_copy_of_it(graph, web, tmp_path):
+    graph.build(["Cat", "Rocket"], web=WebRequest(contact="someone@example.org"))
+    assert "someone" not in graph.jobs().model_dump_json()
+    before = contents(graph)
+    graph.build(write_page(tmp_path / "p/a.html", "Cat", {"Fur": [1]}, revision=2**40, item="Q146"))
+    assert contents(graph) == before
+    web.edit("Cat")
+    counts = graph.build("house cat", refresh=True).counts
+    assert (counts.updated, counts.unchanged) == (1, 0)
+    with pytest.raises(errors.InvalidInputError, match="own options"):
+        graph.build(web=WebRequest(allow_non_free=True), refresh=True)
+
+
+def test_a_killed_harvest_shows_as_interrupted_and_is_retried(tiny, tmp_path):
+    with FakeWeb(calls_per_minute=600) as web:
+        environment = web.environment(image_model=tiny.image_model)
+        command = [*COMMAND, "build", "Cat", "Rocket"]
+        with subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment) as process:
+            while not web.count("rest"):
+                time.sleep(0.01)
+            process.kill()
+        (job,) = run_json("jobs", cwd=tmp_path)["jobs"]
+        assert job["status"] == "interrupted"
+        retried = run_json("jobs", job["id"], "--retry", cwd=tmp_path, **environment)
+    assert retried["counts"]["added"] == 2
 
 
 def test_a_failed_fetch_erases_nothing(web, tiny, tmp_path):

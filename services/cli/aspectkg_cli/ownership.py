@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -43,10 +44,20 @@ class Ownership:
             return None
         try:
             with self._lock.acquire(blocking=False):
-                self._record.unlink(missing_ok=True)
                 return None
         except Timeout:
             return owner
+
+    def clear_up_after_death(self, clear_up: Callable[[], None]) -> None:
+        """A record with no lock behind it was left by a process that was killed."""
+        if not self._held and self._record.exists() and self._claiming.acquire(blocking=False):
+            try:
+                with suppress(Timeout, OSError), self._lock.acquire(blocking=False):
+                    if not self._held:
+                        clear_up()
+                        self._record.unlink(missing_ok=True)
+            finally:
+                self._claiming.release()
 
     def claim(self, timeout: float, on_claimed: Callable[[], None]) -> None:
         with self._claiming:

@@ -104,7 +104,11 @@ class Embedded:
             blobs=blobs,
             settings=settings,
         )
-        pipeline = LocalPipeline(self.services, self.claim)
+        pipeline = LocalPipeline(
+            self.services,
+            self.claim,
+            lambda: self.ownership.clear_up_after_death(jobs.interrupt_active),
+        )
         self.preparer = pipeline.preparer
         self.application = Application(self.services, pipeline, settings, self._close)
         self._closing = ExitStack()

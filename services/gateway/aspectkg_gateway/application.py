@@ -41,7 +41,7 @@ from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, Link
 from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway.aspect_names import find_aspect
-from aspectkg_gateway.builds import retry_request, store_upload
+from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
 from aspectkg_gateway.checks import MAX_NAME_CHARS, require_page, require_range, require_text
 from aspectkg_gateway.linking import Links
 
@@ -229,10 +229,12 @@ class Application(Graph):
             self._services.space(IMAGES)
         for source in filter(None, [*request.sources, request.word_vectors]):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
-        return self._pipeline.submit(request)
+        if request.refresh and request.web:
+            request = request.model_copy(update={"web": to_refresh(request.web, self._metadata)})
+        return without_contact(self._pipeline.submit(request))
 
     def submit_retry(self, job_id: str) -> Job:
-        job = self.job(job_id)
+        job = self._job(job_id)
         return self.submit(retry_request(job, self._services.jobs.failures(job.id)))
 
     def upload(self, name: str, data: bytes) -> str:
@@ -244,11 +246,17 @@ class Application(Graph):
         return self._services.crawler.estimate(request)
 
     def job(self, job_id: str) -> Job:
+        return without_contact(self._job(job_id))
+
+    def _job(self, job_id: str) -> Job:
+        self._pipeline.end_lost_jobs()
         return self._services.jobs.get(require_text("job id", job_id))
 
     def jobs(self, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobPage:
         require_page(limit, offset)
-        return self._services.jobs.page(limit, offset)
+        self._pipeline.end_lost_jobs()
+        page = self._services.jobs.page(limit, offset)
+        return page.model_copy(update={"jobs": list(map(without_contact, page.jobs))})
 
     def job_items(self, job_id: str, *, limit: int = PAGE_SIZE, offset: int = 0) -> JobItemPage:
         require_page(limit, offset)

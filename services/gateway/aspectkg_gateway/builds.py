@@ -1,4 +1,4 @@
-"""Turning what a caller gives into a build: uploads, and the retry of an earlier job."""
+"""Turning what a caller gives into a build: an upload, a refresh, or a retry."""
 
 import io
 import secrets
@@ -9,8 +9,10 @@ from pathlib import PurePosixPath
 from aspectkg.articles import Retry
 from aspectkg.blobs import BlobStore, upload_key
 from aspectkg.errors import InvalidInputError
+from aspectkg.harvesting import CHOICES, WebRequest
+from aspectkg.interfaces import Metadata
 from aspectkg.jobs import ACTIVE, Job, JobRequest
-from aspectkg.names import digest
+from aspectkg.names import digest, page_url
 
 
 def store_upload(blobs: BlobStore, name: str, data: bytes) -> str:
@@ -49,3 +51,29 @@ def retry_request(job: Job, failures: Sequence[Retry]) -> JobRequest:
     return request.model_copy(
         update={"sources": sources, "web": web, "upload": "", "refresh": refresh}
     )
+
+
+def to_refresh(web: WebRequest, metadata: Metadata) -> WebRequest:
+    """Turns the names of entities into the URLs by which their live pages are stored."""
+    if web.types or web.model_dump(include=CHOICES) != WebRequest().model_dump(include=CHOICES):
+        raise InvalidInputError(
+            "A refresh keeps each entity's own options, and takes no types. "
+            "To change them, build without --refresh."
+        )
+    live = {url for request in metadata.live_requests() for url in request.entities}
+    urls = []
+    for name in web.entities:
+        pages = [] if name in live else metadata.entity(metadata.find_entity(name).id).articles
+        own = live & {name, *(u for p in pages for u in (page_url(p.site, p.title), p.url))}
+        if not own:
+            raise InvalidInputError(
+                f"{name!r} did not come from the web. Build it without --refresh."
+            )
+        urls += sorted(own)
+    return web.model_copy(update={"entities": urls})
+
+
+def without_contact(job: Job) -> Job:
+    """One caller's address is not for the others to read."""
+    web = job.request.web and job.request.web.model_copy(update={"contact": ""})
+    return job.model_copy(update={"request": job.request.model_copy(update={"web": web})})

@@ -16,7 +16,7 @@ from aspectkg_kg.schema import articles, job_items, links, sections
 Outcome = Literal["added", "updated", "unchanged", "older", "duplicate"]
 
 _MESSAGES = {
-    "older": "The graph has a newer revision.",
+    "older": "The graph has a newer revision, or the live page, which `build --refresh` updates.",
     "duplicate": "This build has already read a different copy of the same revision.",
 }
 

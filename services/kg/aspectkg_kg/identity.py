@@ -92,11 +92,13 @@ def stored_version(connection: Connection, entity_id: str, like: Article | AnyRo
 
 def compare(new: Article | AnyRow, old: AnyRow) -> int:
     """Positive if `new` is the later version. A known version beats an unknown one."""
+    if new.live != old.live:
+        # A saved copy has no licences or searched pictures, and a refresh gets the newer text.
+        return 1 if new.live else -1
     for field in ("revision", "modified"):
         ours, theirs = getattr(new, field), getattr(old, field)
         if ours and theirs:
-            # Of one revision, a saved copy lacks the live one's licences and searched pictures.
-            return int(ours > theirs) - int(ours < theirs) or int(new.live) - int(old.live)
+            return int(ours > theirs) - int(ours < theirs)
     for field in ("revision", "modified"):
         if known := bool(getattr(new, field)) - bool(getattr(old, field)):
             return known

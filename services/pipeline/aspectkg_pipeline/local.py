@@ -20,10 +20,13 @@ logger = logging.getLogger(__name__)
 
 
 class LocalPipeline:
-    def __init__(self, services: Services, claim: Callable[[], None]) -> None:
-        """`claim` makes this process the graph's owner."""
+    def __init__(
+        self, services: Services, claim: Callable[[], None], reap: Callable[[], None]
+    ) -> None:
+        """`claim` makes this process the graph's owner. `reap` ends a dead owner's jobs."""
         self._services = services
         self._claim = claim
+        self._reap = reap
         self._worker = ThreadPoolExecutor(1, "aspectkg-job")
         self._unfinished: set[str] = set()
         self._retagging = threading.Lock()
@@ -35,6 +38,9 @@ class LocalPipeline:
         self._unfinished.add(job.id)
         self._worker.submit(self._run, job)
         return job
+
+    def end_lost_jobs(self) -> None:
+        self._reap()
 
     def remove(self, entity_id: str) -> int:
         self._claim()
