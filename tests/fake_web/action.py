@@ -84,6 +84,10 @@ class Query:
         if (shown := self.localised(title)) != given:
             change = {"fromencoded": False, "from": given, "to": shown}
             self.result.setdefault("normalized", []).append(change)
+        converted = self.world.other_script.get((self.language, title))
+        if converted and "converttitles" in self.params:
+            self.result.setdefault("converted", []).append({"from": title, "to": converted})
+            title = converted
         target = self.world.redirects.get((self.language, title))
         if target and "redirects" in self.params:
             self.result.setdefault("redirects", []).append({"from": title, "to": target})
@@ -159,6 +163,9 @@ class Query:
         left = sorted((e for e in entries if e["title"] >= start), key=lambda e: e["title"])
         days = range(integer(self.params, "pvipdays", 60, 60), 0, -1)
         for entry in left[:PAGEVIEWS_PER_CALL]:
+            if entry["title"] in self.world.uncounted:
+                info = f'An earlier attempt to fetch page "{in_url(entry["title"])}" failed.'
+                raise ApiError("pvi-cached-error-title", info)
             total = self.world.views.get(entry["title"], 0)
             # Yesterday is not loaded yet, and a day without views is null too.
             counts = {ago: (total + ago - 2) // 59 if ago > 1 else 0 for ago in days}

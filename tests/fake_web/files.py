@@ -39,6 +39,9 @@ def image_info(world, file, params):
         "extmetadata": {"extmetadata": fields or []},
     }
     if asked := integer(params, "iiurlwidth", 0, WIDTHS[-1]):
+        if file.name in world.unscalable:
+            info = f"Could not normalize image parameters for {in_url(file.name)}."
+            raise ApiError("urlparamnormal", info)
         # The reported size is the one asked for, whatever the URL gives.
         url = media + file.path(next(step for step in WIDTHS if step >= asked))
         parts["url"] |= {"thumburl": url, "thumbwidth": asked}

@@ -3,6 +3,7 @@
 import time
 import traceback
 from collections import namedtuple
+from contextlib import contextmanager
 
 from aspectkg.harvesting import EntityType
 from aspectkg.settings import Settings
@@ -59,6 +60,16 @@ class FakeWeb:
 
     def fail(self, share, seed=0):
         self._faults = Faults(share, seed)
+
+    @contextmanager
+    def broken(self, affects, reply=None):
+        """Meanwhile, the requests that `affects` picks get `reply`, or a 500."""
+        route = self._route
+        self._route = lambda r: (reply or Reply(b"Error", 500)) if affects(r) else route(r)
+        try:
+            yield
+        finally:
+            self._route = route
 
     def edit(self, title, language="en"):
         """Makes a new revision, with one more sentence in the lead. Returns that sentence."""

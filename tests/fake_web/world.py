@@ -105,6 +105,12 @@ class World:
     """As with `openverse`, results whose image URLs are paths on the third-party host."""
     recorded_results: bool = False
     """Whether the engines give their results whatever the query."""
+    unscalable: set = field(default_factory=set)
+    """Names of files of which no thumbnail can be made."""
+    uncounted: set = field(default_factory=set)
+    """Titles whose page views the wiki has failed to fetch."""
+    other_script: dict = field(default_factory=dict)
+    """Titles, by language and their spelling in another script."""
     urls: dict = field(default_factory=dict)
 
     def add_page(self, page, views=0):

@@ -25,12 +25,17 @@ class ApiError(LeftOutError):
 
     def __init__(self, error: Json) -> None:
         self.details = error
+        self.wiki_code = text(error, "code")
         cause = text(error, "info") or text(error, "text")
-        super().__init__("refused", f"The wiki answered '{text(error, 'code')}': {cause}")
+        super().__init__("refused", f"The wiki answered '{self.wiki_code}': {cause}")
 
 
 def batches(items: Sequence[T], size: int = TITLES_PER_CALL) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def halves(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return batches(items, (len(items) + 1) // 2)
 
 
 def read_answer(reply: Reply) -> Json:
@@ -91,9 +96,12 @@ class ActionApi:
             max_bytes=self.max_bytes,
         )
 
-    def query(self, parameters: Mapping[str, str], follow: str) -> Pages:
-        """Goes on while `continue` has the key `follow`, so never into a file's old versions."""
-        pages = Pages()
+    def query(self, parameters: Mapping[str, str], follow: str, into: Pages | None = None) -> Pages:
+        """Goes on while `continue` has the key `follow`, so never into a file's old versions.
+
+        `into` keeps the answers that came before an error.
+        """
+        pages = into or Pages()
         position: dict[str, str] = {}
         for _ in range(_MOST_CONTINUATIONS):
             answer = self.call(action="query", **{**parameters, **position})
@@ -103,10 +111,16 @@ class ActionApi:
             position = {key: str(value) for key, value in answer["continue"].items()}
         raise LeftOutError("broken", "The wiki's answer has no end.")
 
-    def about(self, titles: Sequence[str], parameters: Mapping[str, str], follow: str) -> Pages:
+    def about(
+        self,
+        titles: Sequence[str],
+        parameters: Mapping[str, str],
+        follow: str,
+        into: Pages | None = None,
+    ) -> Pages:
         """For one batch. A title that no page can have is not sent, as it could pass for two."""
         valid = [normalize("NFC", t) for t in titles if t and _NOT_IN_TITLES.isdisjoint(t)]
         if not valid:
             return Pages()
         asked = {"titles": "|".join(dict.fromkeys(valid)), "redirects": "1"}
-        return self.query({**asked, **parameters}, follow)
+        return self.query({**asked, **parameters}, follow, into)

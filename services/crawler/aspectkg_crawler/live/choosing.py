@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from aspectkg.articles import Problem, Retry
+from aspectkg.articles import Article, Problem, Retry
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import EntityType, WebRequest
+from aspectkg.interfaces import Harvested
 from aspectkg_crawler.live.action import batches
 from aspectkg_crawler.live.client import retriable
-from aspectkg_crawler.live.replies import Json, dig, flag, number, objects, text
+from aspectkg_crawler.live.replies import Json, flag, number, objects, text
 from aspectkg_crawler.live.sites import Site, Sites, split_url
+from aspectkg_crawler.live.views import by_views
 from aspectkg_crawler.live.wikidata import ITEM, Wikidata
 from aspectkg_crawler.problems import LeftOutError, printable
 
@@ -21,7 +23,11 @@ _URL = re.compile(r"https?://", re.IGNORECASE)
 _WIKIDATA_URL = re.compile(
     rf"https?://(?:www\.|m\.)?wikidata\.org/[^#]*?[/=]({ITEM.pattern})(?:$|[/?#&.])", re.IGNORECASE
 )
+_WITHOUT_SCHEME = re.compile(r"(?:[a-z-]+\.)*wiki(?:pedia|data)\.org/", re.IGNORECASE)
+# With fewer digits, as in "q1", a title is likelier.
+_LOWER_CASE_ITEM = re.compile(r"q[1-9][0-9]{2,9}")
 _PAGE_FACTS = {
+    "converttitles": "1",
     "prop": "info|pageprops|redirects",
     "inprop": "url",
     "ppprop": "wikibase_item|disambiguation",
@@ -52,6 +58,8 @@ class Target:
     redirects: list[str]
     retry: Retry
     """Also has the names of the request's types that chose it."""
+    is_gone: bool = False
+    """The wiki no longer has this stored article, so only its pictures can be checked."""
 
 
 @dataclass
@@ -61,10 +69,13 @@ class Choice:
 
 
 class Chooser:
-    def __init__(self, request: WebRequest, sites: Sites, wikidata: Wikidata) -> None:
+    def __init__(
+        self, request: WebRequest, sites: Sites, wikidata: Wikidata, harvested: Harvested
+    ) -> None:
         self._request = request
         self._sites = sites
         self._wikidata = wikidata
+        self._harvested = harvested
 
     def choose(self) -> Choice:
         choice = Choice()
@@ -96,13 +107,7 @@ class Chooser:
     def _most_viewed(self, titles: list[str]) -> list[str]:
         if len(titles) <= self._request.top:
             return titles
-        views: dict[str, int] = {}
-        for batch in batches(titles):
-            pages = self._home().api.about(batch, {"prop": "pageviews"}, "pvipcontinue")
-            for title in batch:
-                days = dig(pages.find(title), "pageviews")
-                views[title] = sum(number(days, d) for d in days) if isinstance(days, dict) else 0
-        return sorted(titles, key=lambda title: -views[title])[: self._request.top]
+        return by_views(self._home().api, titles)[: self._request.top]
 
     def _member(self, title: str, entity_type: EntityType) -> _Wish:
         # The underscore, which a wiki ignores, keeps a title such as "Q10" from passing for an id.
@@ -124,6 +129,10 @@ class Chooser:
 
     def _read(self, wish: _Wish) -> None:
         source = wish.source.strip()
+        if _WITHOUT_SCHEME.match(source):
+            source = f"https://{source}"
+        if _LOWER_CASE_ITEM.fullmatch(source):
+            source = source.upper()
         if linked := _WIKIDATA_URL.match(source):
             source = linked[1].upper()
         if ITEM.fullmatch(source):
@@ -165,14 +174,34 @@ class Chooser:
         targets: dict[tuple[str, str], Target] = {}
         for wish in wishes:
             retry = Retry(entity=wish.source, types=wish.types)
-            if wish.error:
-                choice.problems.append(retriable("source", wish.source, wish.error, retry))
-            elif wish.site and wish.page:
-                found = _target(wish.site, wish.page, retry)
+            found = _target(wish.site, wish.page, retry) if wish.site and wish.page else None
+            error = wish.error
+            if found and (stored := self._displaced(wish, found)):
+                error = error or LeftOutError(
+                    "missing",
+                    f"'{stored.title}' now redirects to '{found.title}', which is another entity. "
+                    "Its stored text stays. Name the other to add it.",
+                )
+                found = _gone(found, stored)
+            elif error:
+                found = None
+            if error:
+                choice.problems.append(retriable("source", wish.source, error, retry))
+            if found:
                 first = targets.setdefault((found.site.host, found.title), found)
                 first.retry.types = sorted({*first.retry.types, *wish.types})
         choice.targets = list(targets.values())
         return choice
+
+    def _displaced(self, wish: _Wish, found: Target) -> Article | None:
+        """The stored article of this title, if the wiki's page is now none or another entity's."""
+        if not wish.error and found.title == wish.title:
+            return None
+        stored = self._harvested.stored_article(found.site.host, wish.title)
+        if not (stored and stored.live):
+            return None
+        merged = found.title != stored.title and stored.entity_id not in ("", found.item)
+        return stored if wish.error or merged else None
 
 
 def _look_up(site: Site, wishes: Sequence[_Wish]) -> None:
@@ -200,6 +229,19 @@ def refusal(page: Json | None, title: str, host: str) -> LeftOutError | None:
             f"'{text(page, 'title')}' is a disambiguation page. Name one of the articles it lists.",
         )
     return None
+
+
+def _gone(found: Target, stored: Article) -> Target:
+    return Target(
+        site=found.site,
+        title=stored.title,
+        url=stored.url,
+        revision=stored.revision,
+        item=stored.entity_id,
+        redirects=stored.redirects,
+        retry=found.retry,
+        is_gone=True,
+    )
 
 
 def _target(site: Site, page: Json, retry: Retry) -> Target:

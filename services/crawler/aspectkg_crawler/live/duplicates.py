@@ -1,5 +1,6 @@
 """Gives one image id to the sizes and encodings of one picture."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -13,7 +14,23 @@ MERGED = " (merged)"
 would take those for the download's own, or not, depending on which was stored first."""
 
 
+def rights(placement: Placement) -> tuple[str, str]:
+    return placement.licence, placement.author
+
+
 def merge(
+    placements: Sequence[Placement], read: Callable[[str], bytes], settings: Settings
+) -> None:
+    """A link keeps its credit, so it takes only bytes that have the same licence and author."""
+    by_rights: defaultdict[tuple[str, str], list[Placement]] = defaultdict(list)
+    for placement in placements:
+        by_rights[rights(placement)].append(placement)
+    for alike in by_rights.values():
+        if len(alike) > 1:
+            _merge_copies(alike, read, settings)
+
+
+def _merge_copies(
     placements: Sequence[Placement], read: Callable[[str], bytes], settings: Settings
 ) -> None:
     """The copy that stays is an article's own, then the largest, then the first by id."""

@@ -5,11 +5,22 @@ import time
 from typing import Protocol
 
 from aspectkg.articles import UNKNOWN_LICENCE, Placement
+from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import Engine, WebRequest
 from aspectkg.settings import Settings
 from aspectkg_crawler.live import limits
-from aspectkg_crawler.live.client import Client, RequestError
-from aspectkg_crawler.live.files import IMAGE_INFO, Picture, plain, shortened, web_url, wiki_picture
+from aspectkg_crawler.live.action import ApiError
+from aspectkg_crawler.live.client import Client, RequestError, may_pass
+from aspectkg_crawler.live.files import (
+    IMAGE_INFO,
+    Picture,
+    is_thumbnail_error,
+    look_up,
+    plain,
+    shortened,
+    web_url,
+    wiki_picture,
+)
 from aspectkg_crawler.live.queries import Query, words
 from aspectkg_crawler.live.replies import Json, json_object, number, objects, text
 from aspectkg_crawler.live.sites import wikimedia_api
@@ -67,11 +78,26 @@ class Commons(_KeywordEngine):
             "gsrsearch": f"{literal(wording)} filetype:bitmap|drawing",
             "gsrlimit": str(wanted + _SPARE_RESULTS * safe),
         }
-        pages = self._api.query(search | IMAGE_INFO, "iicontinue").by_title.values()
-        ranked = sorted(pages, key=lambda page: number(page, "index"))
-        found = (wiki_picture(page, self._api.url) for page in ranked)
+        found = self._results(search)
         pictures = [picture for picture in found if isinstance(picture, Picture)]
         return [picture for picture in pictures if not (safe and is_explicit(picture))][:wanted]
+
+    def _results(self, search: dict[str, str]) -> list[Picture | InvalidInputError]:
+        try:
+            return [wiki_picture(page, self._api.url) for page in self._ranked(search | IMAGE_INFO)]
+        except ApiError as error:
+            if not is_thumbnail_error(error):
+                raise
+        files = [text(page, "title").partition(":")[2] for page in self._ranked(search)]
+        found = look_up(self._api, files)
+        for result in found.values():
+            if not isinstance(result, Picture) and may_pass(result):
+                raise result
+        return [found[file] for file in files]
+
+    def _ranked(self, parameters: dict[str, str]) -> list[Json]:
+        pages = self._api.query(parameters, "iicontinue").by_title.values()
+        return sorted(pages, key=lambda page: number(page, "index"))
 
 
 def _web_picture(url: str, caption: str, **credit: str) -> Picture:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from aspectkg.articles import Article, Harvest, Placement
+from aspectkg.articles import Article, Harvest, Placement, Section
 from aspectkg.errors import InvalidInputError
 from aspectkg_crawler.live.choosing import Target
 from aspectkg_crawler.live.client import retriable
 from aspectkg_crawler.live.context import Context
-from aspectkg_crawler.live.duplicates import merge
+from aspectkg_crawler.live.duplicates import merge, rights
 from aspectkg_crawler.live.files import Picture, look_up
 from aspectkg_crawler.live.ledger import Ledger
 from aspectkg_crawler.live.searching import Searcher
@@ -19,6 +19,16 @@ from aspectkg_crawler.wiki.page import other_names
 
 # Timelines and maps that the wiki draws have no file page, and so no credit.
 _DRAWN = re.compile(r"/timeline/|//maps\.wikimedia\.org/")
+
+
+def _show(section: Section, wanted: list[Wanted]) -> set[str]:
+    """Adds the pictures that the section lacks. Returns all its files."""
+    shown = {placement.file for placement in section.images}
+    for one in wanted:
+        if one.taken and one.placement.file not in shown:
+            shown.add(one.placement.file)
+            section.images.append(one.placement)
+    return shown
 
 
 class EntityHarvest:
@@ -35,13 +45,13 @@ class EntityHarvest:
         try:
             article, files = self._stored_text() or self._fetched_text()
         except InvalidInputError as error:
-            return Harvest(problems=[retriable("article", target.title, error, target.retry)])
+            return Harvest(problems=[retriable("source", target.title, error, target.retry)])
         ledger = Ledger(files, sorted({*self._ledger.types, *target.retry.types}))
         self._add_pictures(article, ledger)
 
         problems = self._taker.problems
         try:
-            known = facts()
+            known = None if target.is_gone else facts()
         except InvalidInputError as error:
             known = None
             problems.append(retriable("source", f"{target.title}: Wikidata", error, target.retry))
@@ -59,8 +69,10 @@ class EntityHarvest:
 
     def _stored_text(self) -> tuple[Article, list[str]] | None:
         """The stored page, unless it was edited or a picture that it lacks can now be taken."""
-        stored, revision = self._stored, self._target.revision
-        if not (stored and stored.live and revision and stored.revision == revision):
+        stored, target = self._stored, self._target
+        if not (stored and stored.live):
+            return None
+        if not (target.is_gone or (target.revision and stored.revision == target.revision)):
             return None
         article = stored.model_copy(deep=True)
         for section in article.sections:
@@ -69,7 +81,10 @@ class EntityHarvest:
         self._look_up(files)
         shown = {placement.file for placement in article.placements()}
         lacking = [Placement(file=file, location="") for file in files if file not in shown]
-        if self._taker.allowed([Wanted(p, self._files[p.file]) for p in lacking]):
+        if (
+            self._taker.allowed([Wanted(p, self._files[p.file]) for p in lacking])
+            and not target.is_gone
+        ):
             return None
         return article, files
 
@@ -90,21 +105,21 @@ class EntityHarvest:
         self._taker.start([one for wanted in own for one in wanted])
         searcher = Searcher(self._context, self._taker)
         searcher.start(article, self._stored, self._ledger)
-        searcher.collect()
+        searcher.collect(article, self._stored)
         self._taker.finish()
 
         for section, wanted in zip(article.sections, own, strict=True):
             section.images = [one.placement for one in wanted if one.taken]
+        if searcher.failed:
+            ledger.answers |= self._ledger.answers
         for search in searcher.searches:
-            images = article.sections[search.section].images
-            shown = {placement.file for placement in images}
-            for one in search.wanted:
-                if one.taken and one.placement.file not in shown:
-                    shown.add(one.placement.file)
-                    images.append(one.placement)
+            shown = _show(article.sections[search.section], search.wanted)
             if search.is_new or search.key in self._ledger.answers:
                 ledger.answers[search.key] = search.answer(shown)
+        for index, one in searcher.held_over:
+            _show(article.sections[index], [one])
 
-        compared = self._stored.image_ids() if self._stored and self._stored.live else []
-        if not set(compared).issuperset(article.image_ids()):
+        compared = self._stored.placements() if self._stored and self._stored.live else []
+        seen = {(p.image_id, rights(p)) for p in compared}
+        if any((p.image_id, rights(p)) not in seen for p in article.placements()):
             merge(article.placements(), self._context.downloads.read, self._context.settings)

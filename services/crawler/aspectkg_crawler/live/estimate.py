@@ -10,6 +10,7 @@ from aspectkg_crawler.live import limits
 from aspectkg_crawler.live.action import TITLES_PER_CALL
 from aspectkg_crawler.live.choosing import Chooser
 from aspectkg_crawler.live.client import Client
+from aspectkg_crawler.live.context import NothingHarvested
 from aspectkg_crawler.live.sites import Sites
 from aspectkg_crawler.live.wikidata import ITEMS_WITH_CLAIMS, Wikidata
 from aspectkg_crawler.web import Budgets
@@ -24,7 +25,9 @@ _VIEWS_PER_CALL = 5
 
 def estimate(request: WebRequest, settings: Settings, budgets: Budgets) -> Estimate:
     with closing(Client(request, settings, budgets)) as client:
-        chooser = Chooser(request, Sites(client, settings), Wikidata(client, settings))
+        chooser = Chooser(
+            request, Sites(client, settings), Wikidata(client, settings), NothingHarvested()
+        )
         named = chooser.choose_named()
         titles = {target.title for target in named.targets}
         left_out = [f"{problem.item}: {problem.message}" for problem in named.problems]

@@ -1,6 +1,7 @@
 """What a wiki or a search engine says of a picture, and whether it may be taken."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urljoin
@@ -10,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser
 from aspectkg.articles import UNKNOWN_LICENCE, Placement
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import WebRequest
-from aspectkg_crawler.live.action import ActionApi, batches
+from aspectkg_crawler.live.action import ActionApi, ApiError, batches, halves
 from aspectkg_crawler.live.replies import Json, dig, objects, text
 from aspectkg_crawler.problems import LeftOutError
 
@@ -98,15 +99,27 @@ def wiki_picture(page: Json | None, api_url: str) -> Picture | LeftOutError:
     return Picture(placement, url, non_free, stated("Categories"))
 
 
+def is_thumbnail_error(error: InvalidInputError) -> bool:
+    """One file of which the wiki can make no thumbnail fails a whole call."""
+    return isinstance(error, ApiError) and error.wiki_code == "urlparamnormal"
+
+
 def look_up(api: ActionApi, files: Sequence[str]) -> dict[str, Picture | InvalidInputError]:
     found: dict[str, Picture | InvalidInputError] = {}
-    for batch in batches(list(dict.fromkeys(files))):
+    waiting = deque(batches(list(dict.fromkeys(files))))
+    while waiting:
+        batch = waiting.popleft()
         try:
             pages = api.about([f"File:{file}" for file in batch], IMAGE_INFO, "iicontinue")
         except InvalidInputError as error:
-            # Whatever went wrong, it says nothing about the files themselves.
-            cause = LeftOutError("failed", f"Its licence could not be looked up: {error}")
-            found |= dict.fromkeys(batch, cause)
+            if not is_thumbnail_error(error):
+                # Whatever went wrong, it says nothing about the files themselves.
+                cause = LeftOutError("failed", f"Its licence could not be looked up: {error}")
+                found |= dict.fromkeys(batch, cause)
+            elif len(batch) > 1:
+                waiting += halves(batch)
+            else:
+                found[batch[0]] = LeftOutError("unsupported", f"It has no thumbnail. {error}")
         else:
             found |= {file: wiki_picture(pages.find(f"File:{file}"), api.url) for file in batch}
     return found

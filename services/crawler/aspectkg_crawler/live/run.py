@@ -122,7 +122,7 @@ def harvest(
         )
         workers = pool("entity", _AT_ONCE)
         wikidata = Wikidata(client, settings)
-        chooser = Chooser(request, Sites(client, settings), wikidata)
+        chooser = Chooser(request, Sites(client, settings), wikidata, context.harvested)
         choice = yield from _awaited(workers.submit(chooser.choose))
         if choice.problems:
             yield Harvest(problems=choice.problems)

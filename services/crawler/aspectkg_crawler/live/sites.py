@@ -37,8 +37,10 @@ class Site:
     def title_in(self, address: SplitResult) -> str:
         if named := parse_qs(address.query).get("title"):
             return named[0]
-        inside = address.path.startswith(self.article_path)
-        return unquote(address.path.removeprefix(self.article_path)) if inside else ""
+        # A wiki with several scripts also has a path for each, such as /zh-cn/.
+        variant = rf"/{re.escape(self.language)}(?:-[a-z]+)*/"
+        start = re.match(f"{re.escape(self.article_path)}|{variant}", address.path)
+        return unquote(address.path[start.end() :]) if start else ""
 
     def html(self, title: str) -> str:
         if self.has_rest:

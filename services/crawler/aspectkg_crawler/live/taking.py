@@ -9,7 +9,7 @@ from aspectkg.errors import InvalidInputError
 from aspectkg_crawler.live.choosing import Target
 from aspectkg_crawler.live.client import may_pass, retriable
 from aspectkg_crawler.live.context import Context
-from aspectkg_crawler.live.duplicates import MERGED
+from aspectkg_crawler.live.duplicates import MERGED, rights
 from aspectkg_crawler.live.files import CREDIT, Picture, withholding
 from aspectkg_crawler.problems import LeftOutError
 
@@ -76,20 +76,25 @@ class Taker:
                 borrowing.append((one, picture, stored))
             else:
                 self._take(one, picture, stored)
-        # A merged copy needs its own bytes again if the copy that stood for it has gone, or is a
-        # search result while this one is now the article's own.
+        # A merged copy needs its own bytes again if the copy that stood for it has gone, now has
+        # other rights, or is a search result while this one is now the article's own.
         holders = [one.placement for one in self._wanted if one.taken]
         holders = [p for p in holders if not p.download.endswith(MERGED)]
-        present = {p.image_id for p in holders}
-        own = {p.image_id for p in holders if p.origin == "article"}
+        present = {(p.image_id, rights(p)) for p in holders}
+        own = {(p.image_id, rights(p)) for p in holders if p.origin == "article"}
         again = {
             stored.download: picture
             for one, picture, stored in borrowing
-            if stored.image_id not in (own if one.placement.origin == "article" else present)
+            if (stored.image_id, rights(picture.placement))
+            not in (own if one.placement.origin == "article" else present)
         }
         self._fetch(list(again.values()))
         for one, picture, stored in borrowing:
             self._take(one, picture, None if stored.download in again else stored)
+        # What a failed request left as it was must not go on showing such bytes either.
+        for one in self._wanted:
+            if one.taken and one.placement.download.endswith(MERGED):
+                one.taken = (one.placement.image_id, rights(one.placement)) in present
 
     def _fetch(self, pictures: Sequence[Picture]) -> None:
         by_key = {picture.placement.download: picture for picture in pictures}
