@@ -42,7 +42,7 @@ FEATURES = (
     *(f"prior.{prior}" for prior in _PRIORS),
     "images.sentence",
 )
-FIT_FEATURES = ("sentence_match", "paragraph_match", "entity_match", "size")
+FIT_FEATURES = ("sentence_match", "paragraph_match", "entity_match", "size", "length")
 
 _K1, _B = 1.2, 0.75
 _SMOOTHING = 500
@@ -93,13 +93,16 @@ def measure(profile: Profile, encoded: Encoded) -> Measures:
         features = features - features.mean(axis=0)
     rows = (meaning + 0.05 * row_words).sum(axis=0)
     rows[profile.headings] -= 1000  # A heading is the evidence only where there is no text.
-    return Measures(features.astype(np.float32), fit_features(profile, views), rows)
+    return Measures(features.astype(np.float32), fit_features(profile, encoded), rows)
 
 
-def fit_features(profile: Profile, views: Vectors) -> Matrix:
+def fit_features(profile: Profile, encoded: Encoded) -> Matrix:
     """From meaning alone, so that a text in another language than the article's can fit."""
+    views = encoded.views
+    # Few words match less well than many, as does a short article.
+    sizes = np.log([len(profile.texts), 1 + len(encoded.context.paragraph)])
     best = (views[1:] @ profile.vectors.T).max(axis=1)
-    return np.array([*best, views[1] @ profile.centre, np.log(len(profile.texts))], np.float32)
+    return np.array([*best, views[1] @ profile.centre, *sizes], np.float32)
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,13 @@ Form = Literal[
     "sentence and paragraph",
     "sentence",
     "paragraph",
+    "fragment",
 ]
 
 # An editor's own link to a section is the best evidence of what is meant, and the rarest.
 _WEIGHTS: dict[Kind, float] = {"section links": 3}
 _STRANGERS = 64
+_FRAGMENT_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,16 @@ class Sample:
 def _forms(given: Context, profile: Profile) -> dict[Form, Context]:
     context = telling(given, profile)
     mention, sentence, paragraph = context.views
+    # People type shorter sentences than encyclopedias have. This only teaches what fits at all.
+    words = sentence.split()
+    fragment = " ".join(words[max(0, len(words) // 2 - _FRAGMENT_WORDS // 2) :][:_FRAGMENT_WORDS])
     forms: dict[Form, Context] = {
         "mention and paragraph": context,
         "mention and sentence": Context(mention, sentence, sentence),
         "sentence and paragraph": replace(context, mention=""),
         "sentence": Context("", sentence, sentence),
         "paragraph": Context("", paragraph, paragraph),
+        "fragment": Context("", fragment, fragment),
     }
     return {form: c for form, c in forms.items() if given.mention or "mention" not in form}
 
@@ -108,9 +114,10 @@ def _sample(
         {
             f: Query(m.features, profile.tops - 1, true, true_row, weight)
             for f, m in measures.items()
+            if f != "fragment"
         },
         {form: m.fit for form, m in measures.items()},
-        {f: fit_features(stranger, e.views) for f, e in forms.items()} if stranger else {},
+        {f: fit_features(stranger, e) for f, e in forms.items()} if stranger else {},
         image_similarity(profile, forms["sentence"])[profile.tops],
         {form for form, encoded in forms.items() if encoded.context.mention},
     )

@@ -16,7 +16,7 @@ from aspectkg_eal.samples import Sample
 FOLDS = 5
 # Callers mostly ask about an entity that their text is about.
 _SHARE_UNRELATED = 0.1
-_LEAST_REFUSED = 0.7
+_LEAST_REFUSED = 0.6
 
 
 def split(samples: Sequence[Sample], fold: int, seed: int = 0) -> tuple[list[Sample], list[Sample]]:
