@@ -6,6 +6,7 @@ from typing import TypeVar
 from unicodedata import normalize
 from urllib.parse import urlencode
 
+from aspectkg.batching import batches
 from aspectkg_crawler.live.client import Client
 from aspectkg_crawler.live.replies import Json, json_object, objects, text
 from aspectkg_crawler.problems import LeftOutError
@@ -30,11 +31,7 @@ class ApiError(LeftOutError):
         super().__init__("refused", f"The wiki answered '{self.wiki_code}': {cause}")
 
 
-def batches(items: Sequence[T], size: int = TITLES_PER_CALL) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def halves(items: Sequence[T]) -> Iterator[Sequence[T]]:
+def halves(items: Sequence[T]) -> Iterator[list[T]]:
     return batches(items, (len(items) + 1) // 2)
 
 

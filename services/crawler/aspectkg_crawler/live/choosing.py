@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from aspectkg.articles import Article, Problem, Retry
+from aspectkg.batching import batches
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import EntityType, WebRequest
 from aspectkg.interfaces import Harvested
-from aspectkg_crawler.live.action import batches
+from aspectkg_crawler.live.action import TITLES_PER_CALL
 from aspectkg_crawler.live.client import retriable
 from aspectkg_crawler.live.replies import Json, flag, number, objects, text
 from aspectkg_crawler.live.sites import Site, Sites, split_url
@@ -123,7 +124,9 @@ class Chooser:
             except InvalidInputError as error:
                 wish.error = error
             wishes.append(wish)
-        for batch in batches([wish for wish in wishes if wish.item and not wish.error]):
+        for batch in batches(
+            [wish for wish in wishes if wish.item and not wish.error], TITLES_PER_CALL
+        ):
             self._find_titles(batch)
         return wishes
 
@@ -168,7 +171,7 @@ class Chooser:
             if wish.site and not wish.error:
                 by_site[wish.site].append(wish)
         for site, own in by_site.items():
-            for batch in batches(own):
+            for batch in batches(own, TITLES_PER_CALL):
                 _look_up(site, batch)
 
         targets: dict[tuple[str, str], Target] = {}

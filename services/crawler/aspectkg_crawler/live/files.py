@@ -9,9 +9,10 @@ from urllib.parse import urljoin
 from selectolax.lexbor import LexborHTMLParser
 
 from aspectkg.articles import UNKNOWN_LICENCE, Placement
+from aspectkg.batching import batches
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import WebRequest
-from aspectkg_crawler.live.action import ActionApi, ApiError, batches, halves
+from aspectkg_crawler.live.action import TITLES_PER_CALL, ActionApi, ApiError, halves
 from aspectkg_crawler.live.replies import Json, dig, objects, text
 from aspectkg_crawler.problems import LeftOutError
 
@@ -106,7 +107,7 @@ def is_thumbnail_error(error: InvalidInputError) -> bool:
 
 def look_up(api: ActionApi, files: Sequence[str]) -> dict[str, Picture | InvalidInputError]:
     found: dict[str, Picture | InvalidInputError] = {}
-    waiting = deque(batches(list(dict.fromkeys(files))))
+    waiting = deque(batches(dict.fromkeys(files), TITLES_PER_CALL))
     while waiting:
         batch = waiting.popleft()
         try:

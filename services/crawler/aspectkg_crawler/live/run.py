@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from aspectkg.articles import Harvest
+from aspectkg.batching import batches
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import WebRequest
 from aspectkg.interfaces import Harvested
 from aspectkg.settings import Settings
-from aspectkg_crawler.live.action import batches
 from aspectkg_crawler.live.choosing import Chooser, Target
 from aspectkg_crawler.live.client import Client
 from aspectkg_crawler.live.context import Context, NothingHarvested

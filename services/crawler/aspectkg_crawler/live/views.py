@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
-from aspectkg_crawler.live.action import ActionApi, ApiError, Pages, batches, halves
+from aspectkg.batching import batches
+from aspectkg_crawler.live.action import TITLES_PER_CALL, ActionApi, ApiError, Pages, halves
 from aspectkg_crawler.live.replies import dig, number
 from aspectkg_crawler.problems import LeftOutError
 
@@ -14,7 +15,7 @@ _NO_VIEWS_FOR_TITLE = "pvi-cached-error-title"
 def by_views(api: ActionApi, titles: Sequence[str]) -> list[str]:
     """The most viewed first. Those whose views the wiki lacks come last, in their given order."""
     pages = Pages()
-    waiting = deque(batches(titles))
+    waiting: deque[Sequence[str]] = deque(batches(titles, TITLES_PER_CALL))
     while waiting:
         batch = waiting.popleft()
         try:

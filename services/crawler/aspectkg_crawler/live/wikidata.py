@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from aspectkg.batching import batches
 from aspectkg.harvesting import EntityType
 from aspectkg.settings import Settings
 from aspectkg_crawler.live import limits
-from aspectkg_crawler.live.action import ApiError, batches
+from aspectkg_crawler.live.action import TITLES_PER_CALL, ApiError
 from aspectkg_crawler.live.client import Client
 from aspectkg_crawler.live.replies import Json, flag, json_object, objects, text
 from aspectkg_crawler.live.sites import Site, wikimedia_api
@@ -114,7 +115,7 @@ class Wikidata:
 
     def _items(self, ids: Sequence[str], **parameters: str) -> dict[str, Json]:
         items: dict[str, Json] = {}
-        for batch in batches(ids):
+        for batch in batches(ids, TITLES_PER_CALL):
             asked = list(dict.fromkeys(batch))
             while asked:
                 try:
