@@ -7,14 +7,18 @@ AspectKGError
 │   └── UnreadableImageError
 ├── NotFoundError
 ├── ForbiddenError
+│   └── UnauthenticatedError
 ├── IncompatibleGraphError
 ├── JobEndedError
 ├── ModelError
 └── UnavailableError
+    └── OutageError
+        ├── OverloadedError
+        └── DeadlineError
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel
 
@@ -30,11 +34,17 @@ class ErrorInfo(BaseModel):
         return _BY_CODE.get(self.code, AspectKGError)(self.message, self.candidates)
 
 
+class Status(NamedTuple):
+    http: int
+    grpc: str
+
+
 _BY_CODE: dict[str, type["AspectKGError"]] = {}
 
 
 class AspectKGError(Exception):
     code: ClassVar[str] = "internal"
+    status: ClassVar[Status] = Status(500, "INTERNAL")
 
     def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -50,6 +60,7 @@ class AspectKGError(Exception):
 
 class InvalidInputError(AspectKGError):
     code = "invalid_input"
+    status = Status(422, "INVALID_ARGUMENT")
 
     @classmethod
     def of_fields(cls, errors: Sequence[Mapping[str, Any]], place: str = "") -> "InvalidInputError":
@@ -62,12 +73,14 @@ class AmbiguousNameError(InvalidInputError):
     """A name fits several things; `candidates` holds their ids."""
 
     code = "ambiguous"
+    status = Status(409, "INVALID_ARGUMENT")
 
 
 class TooLargeError(InvalidInputError):
     """Input is past a stated limit."""
 
     code = "too_large"
+    status = Status(413, "INVALID_ARGUMENT")
 
 
 class UnreadableImageError(InvalidInputError):
@@ -78,6 +91,7 @@ class NotFoundError(AspectKGError):
     """Nothing has this name; `candidates` holds the nearest."""
 
     code = "not_found"
+    status = Status(404, "NOT_FOUND")
 
     @classmethod
     def suggesting(cls, message: str, nearest: Sequence[str]) -> "NotFoundError":
@@ -87,27 +101,61 @@ class NotFoundError(AspectKGError):
 
 class ForbiddenError(AspectKGError):
     code = "forbidden"
+    status = Status(403, "PERMISSION_DENIED")
+
+
+class UnauthenticatedError(ForbiddenError):
+    """The caller gave no key, or one that is not known."""
+
+    code = "unauthenticated"
+    status = Status(401, "UNAUTHENTICATED")
 
 
 class IncompatibleGraphError(AspectKGError):
     """The graph was made with another model or in a newer format."""
 
     code = "incompatible_graph"
+    status = Status(409, "FAILED_PRECONDITION")
 
 
 class JobEndedError(AspectKGError):
     """A job was cancelled or interrupted while it ran."""
 
     code = "job_ended"
+    status = Status(409, "ABORTED")
 
 
 class ModelError(AspectKGError):
     """A model cannot be loaded, or would give wrong vectors."""
 
     code = "model"
+    status = Status(503, "UNAVAILABLE")
 
 
 class UnavailableError(AspectKGError):
     """A server, a store or an optional package is out of reach."""
 
     code = "unavailable"
+    status = Status(503, "UNAVAILABLE")
+
+
+class OutageError(UnavailableError):
+    """Another process does not answer. Nothing is damaged, and the same call may work later."""
+
+    code = "outage"
+
+
+class OverloadedError(OutageError):
+    """A queue is full, or the caller is over its rate."""
+
+    code = "overloaded"
+    status = Status(429, "RESOURCE_EXHAUSTED")
+
+
+class DeadlineError(OutageError):
+    code = "deadline"
+    status = Status(504, "DEADLINE_EXCEEDED")
+
+
+UNEXPECTED = AspectKGError("The server failed; its log has the cause.").info
+"""What a caller is told of any other exception, whose text could hold a secret."""

@@ -1,5 +1,6 @@
 """Settings, each also an environment variable: `image_model` is `ASPECTKG_IMAGE_MODEL`."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -22,7 +23,9 @@ _CommaSeparated = BeforeValidator(
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ASPECTKG_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="ASPECTKG_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     image_model: str = "ViT-B-32-quickgelu/openai"
     """An open_clip `architecture/weights` pair, `hf-hub:REPO` or `local-dir:FOLDER`."""
@@ -69,6 +72,57 @@ class Settings(BaseSettings):
 
     lock_timeout: NonNegativeFloat = 3600
     """Seconds to wait for another process to let go of an embedded graph."""
+
+    api_key: SecretStr = SecretStr("")
+    """What a client sends to a server."""
+    api_keys_file: Path | None = None
+    """The keys that a server accepts. It is read again whenever it changes."""
+    service_secret: Annotated[tuple[SecretStr, ...], NoDecode, _CommaSeparated] = ()
+    """What the services of a cluster show each other. All are accepted, and the first is sent."""
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    tls_authority: Path | None = None
+    """Certificates to trust in place of the usual ones."""
+    requests_per_second: PositiveFloat = 200
+    """For each API key, at each gateway."""
+    max_concurrent_requests: PositiveInt = 32
+    request_timeout: PositiveFloat = 300
+    """Seconds for one request, with all the calls between services that it causes."""
+    embedding_queue: PositiveInt = 1024
+    """How many images, and how many texts, may wait in the embedding service."""
+
+    database_url: SecretStr = SecretStr("")
+    redis_url: SecretStr = SecretStr("")
+    blob_url: str = ""
+    """`s3://bucket/prefix`, with the `AWS_*` variables, or a folder that all services share."""
+    qdrant_url: str = ""
+    qdrant_api_key: SecretStr = SecretStr("")
+    qdrant_shards: PositiveInt = 1
+    qdrant_replicas: PositiveInt = 1
+    qdrant_quantization: Literal["int8", "none"] = "int8"
+    vectors_folder: Path | None = None
+    """Where retrieval keeps its vectors when there is no Qdrant server."""
+    crawler_address: str = "127.0.0.1:50061"
+    embedding_address: str = "127.0.0.1:50062"
+    retrieval_address: str = "127.0.0.1:50063"
+    kg_address: str = "127.0.0.1:50064"
+    eal_address: str = "127.0.0.1:50065"
+
+    worker_concurrency: PositiveInt = 2
+    batches_in_flight: PositiveInt = 8
+    """How many batches of images one job may have with the embedding workers."""
+    task_lease: PositiveFloat = 30
+    """Seconds after which a silent worker's task is given to another."""
+    task_attempts: PositiveInt = 5
+    outage_patience: NonNegativeFloat = 120
+    """Seconds for which a worker waits for a service before its attempt fails."""
+
+    def require(self, name: str) -> str:
+        """A setting that has no default, as text."""
+        value = getattr(self, name)
+        if not value:
+            raise InvalidInputError(f"Set ASPECTKG_{name.upper()}.")
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
 
 def load_settings(**given: Any) -> Settings:
