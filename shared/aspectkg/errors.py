@@ -34,7 +34,7 @@ class ErrorInfo(BaseModel):
         return _BY_CODE.get(self.code, AspectKGError)(self.message, self.candidates)
 
 
-class Status(NamedTuple):
+class Statuses(NamedTuple):
     http: int
     grpc: str
 
@@ -44,7 +44,7 @@ _BY_CODE: dict[str, type["AspectKGError"]] = {}
 
 class AspectKGError(Exception):
     code: ClassVar[str] = "internal"
-    status: ClassVar[Status] = Status(500, "INTERNAL")
+    statuses: ClassVar[Statuses] = Statuses(500, "INTERNAL")
 
     def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -60,7 +60,7 @@ class AspectKGError(Exception):
 
 class InvalidInputError(AspectKGError):
     code = "invalid_input"
-    status = Status(422, "INVALID_ARGUMENT")
+    statuses = Statuses(422, "INVALID_ARGUMENT")
 
     @classmethod
     def of_fields(cls, errors: Sequence[Mapping[str, Any]], place: str = "") -> "InvalidInputError":
@@ -73,14 +73,14 @@ class AmbiguousNameError(InvalidInputError):
     """A name fits several things; `candidates` holds their ids."""
 
     code = "ambiguous"
-    status = Status(409, "INVALID_ARGUMENT")
+    statuses = Statuses(409, "INVALID_ARGUMENT")
 
 
 class TooLargeError(InvalidInputError):
     """Input is past a stated limit."""
 
     code = "too_large"
-    status = Status(413, "INVALID_ARGUMENT")
+    statuses = Statuses(413, "INVALID_ARGUMENT")
 
 
 class UnreadableImageError(InvalidInputError):
@@ -91,7 +91,7 @@ class NotFoundError(AspectKGError):
     """Nothing has this name; `candidates` holds the nearest."""
 
     code = "not_found"
-    status = Status(404, "NOT_FOUND")
+    statuses = Statuses(404, "NOT_FOUND")
 
     @classmethod
     def suggesting(cls, message: str, nearest: Sequence[str]) -> "NotFoundError":
@@ -101,42 +101,42 @@ class NotFoundError(AspectKGError):
 
 class ForbiddenError(AspectKGError):
     code = "forbidden"
-    status = Status(403, "PERMISSION_DENIED")
+    statuses = Statuses(403, "PERMISSION_DENIED")
 
 
 class UnauthenticatedError(ForbiddenError):
     """The caller gave no key, or one that is not known."""
 
     code = "unauthenticated"
-    status = Status(401, "UNAUTHENTICATED")
+    statuses = Statuses(401, "UNAUTHENTICATED")
 
 
 class IncompatibleGraphError(AspectKGError):
     """The graph was made with another model or in a newer format."""
 
     code = "incompatible_graph"
-    status = Status(409, "FAILED_PRECONDITION")
+    statuses = Statuses(409, "FAILED_PRECONDITION")
 
 
 class JobEndedError(AspectKGError):
     """A job was cancelled or interrupted while it ran."""
 
     code = "job_ended"
-    status = Status(409, "ABORTED")
+    statuses = Statuses(409, "ABORTED")
 
 
 class ModelError(AspectKGError):
     """A model cannot be loaded, or would give wrong vectors."""
 
     code = "model"
-    status = Status(503, "UNAVAILABLE")
+    statuses = Statuses(503, "UNAVAILABLE")
 
 
 class UnavailableError(AspectKGError):
     """A server, a store or an optional package is out of reach."""
 
     code = "unavailable"
-    status = Status(503, "UNAVAILABLE")
+    statuses = Statuses(503, "UNAVAILABLE")
 
 
 class OutageError(UnavailableError):
@@ -149,12 +149,12 @@ class OverloadedError(OutageError):
     """A queue is full, or the caller is over its rate."""
 
     code = "overloaded"
-    status = Status(429, "RESOURCE_EXHAUSTED")
+    statuses = Statuses(429, "RESOURCE_EXHAUSTED")
 
 
 class DeadlineError(OutageError):
     code = "deadline"
-    status = Status(504, "DEADLINE_EXCEEDED")
+    statuses = Statuses(504, "DEADLINE_EXCEEDED")
 
 
 UNEXPECTED = AspectKGError("The server failed; its log has the cause.").info
