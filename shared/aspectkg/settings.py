@@ -89,7 +89,8 @@ class Settings(BaseSettings):
     request_timeout: PositiveFloat = 300
     """Seconds for one request, with all the calls between services that it causes."""
     embedding_queue: PositiveInt = 1024
-    """How many images, and how many texts, may wait in the embedding service."""
+    """How many items may wait for each model. A quarter of the room is kept for queries."""
+    embedding_queue_bytes: PositiveInt = 256 * MIB
 
     database_url: SecretStr = SecretStr("")
     redis_url: SecretStr = SecretStr("")
