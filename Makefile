@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+TOOLS := postgresql=18.6 redis-server=8.8.0 seaweedfs=4.18 grpcurl=1.9.3 buf=1.66.0
+
+.PHONY: install tools demo cluster protos test lint
 
 install: .venv/installed
 
@@ -10,10 +13,28 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
 	touch $@
 
+# The programs that a local cluster and its tests run.
+tools:
+ifeq ($(CONDA),)
+	@echo "There is no micromamba, mamba or conda to install these with: $(TOOLS)."
+	@echo "Those on PATH are used, and tests that need the others are skipped."
+else ifneq ($(TOOLS),$(shell cat .tools/installed 2>/dev/null))
+	rm -rf .tools
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.tools" \
+		--override-channels --channel conda-forge $(TOOLS)
+	echo "$(TOOLS)" > .tools/installed
+endif
+
 demo: install
 	@$(BIN)/python -m demo
 
-test: install
+cluster: install tools
+	@$(BIN)/python -m demo.cluster
+
+protos: install
+	$(BIN)/python -m tests.rpc.stubs
+
+test: install tools
 	$(BIN)/pytest
 
 lint: install

@@ -7,6 +7,8 @@ from aspectkg.settings import Settings
 from demo.sample import write_sample
 from tests.support import make_model, serving
 
+pytest_plugins = ["tests.servers"]
+
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):

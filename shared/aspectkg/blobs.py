@@ -11,11 +11,6 @@ from aspectkg.errors import NotFoundError, UnavailableError
 from aspectkg.names import digest, image_id
 
 DERIVED = "derived"
-UPLOADS = "uploads"
-
-
-def upload_key(upload: str) -> str:
-    return f"{UPLOADS}/{upload}.zip"
 
 
 def derived_folder(entity_id: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,18 @@ from typing import Any
 import orjson
 from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from aspectkg.batching import batches
-from aspectkg.errors import IncompatibleGraphError, UnavailableError
+from aspectkg.errors import IncompatibleGraphError, OutageError, UnavailableError
 from aspectkg_kg.schema import FORMAT_VERSION
 
 AnyRow = Row[*tuple[Any, ...]]
+
+_ENGINE_OPTIONS: dict[str, Any] = {
+    "json_serializer": lambda value: orjson.dumps(value).decode(),
+    "json_deserializer": orjson.loads,
+}
 
 
 def in_lists(ids: Iterable[str]) -> Iterator[list[str]]:
@@ -41,10 +47,19 @@ def _begin_sqlite(connection: Connection) -> None:
 
 
 class Database:
-    def __init__(self, engine: Engine) -> None:
+    """A reader sees one snapshot, and writers take turns."""
+
+    def __init__(
+        self, engine: Engine, is_outage: Callable[[DBAPIError], bool] = lambda _: False
+    ) -> None:
+        self._is_outage = is_outage
         self._reader = engine
         self._writer = engine.execution_options(writes=True)
-        self._migrate()
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def sqlite(cls, file: Path) -> "Database":
@@ -53,15 +68,17 @@ class Database:
         if not os.access(file.parent, os.W_OK) and not Path(f"{file}-wal").exists():
             url = url.set(database=file.as_uri(), query={"uri": "true", "immutable": "1"})
         engine = create_engine(
-            url,
-            connect_args={"timeout": 120},
-            max_overflow=-1,
-            json_serializer=lambda value: orjson.dumps(value).decode(),
-            json_deserializer=orjson.loads,
+            url, connect_args={"timeout": 120}, max_overflow=-1, **_ENGINE_OPTIONS
         )
         event.listen(engine, "connect", _configure_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
         return cls(engine)
+
+    @classmethod
+    def postgres(cls, url: str) -> "Database":
+        from aspectkg_kg import postgres
+
+        return cls(postgres.engine(url, **_ENGINE_OPTIONS), postgres.is_outage)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._reader)
@@ -78,9 +95,11 @@ class Database:
             with engine.begin() as connection:
                 yield connection
         except DBAPIError as error:
-            raise UnavailableError(
-                f"The graph's database ({engine.url.database}) failed: {error.orig}"
-            ) from error
+            kind = OutageError if self._is_outage(error) else UnavailableError
+            cause = str(error.orig).partition("\n")[0]
+            raise kind(f"The graph's database ({engine.url.database}) failed: {cause}") from error
+        except PoolTimeoutError as error:
+            raise OutageError("Every connection to the graph's database is busy.") from error
 
     def _migrate(self) -> None:
         with self.read() as connection:
