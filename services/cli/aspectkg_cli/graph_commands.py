@@ -98,11 +98,12 @@ def review(
 
 @app.command()
 def serve(
+    host: Annotated[str, typer.Option(help="Beyond loopback, it needs API keys.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     graph: GraphOption = DEFAULT_GRAPH,
     as_json: JsonOption = False,
 ) -> None:
-    """Serve the HTTP API on loopback. Other commands on the graph then work through it."""
+    """Serve the HTTP API. Other commands on the graph then work through it."""
 
     def announce(url: str) -> None:
         say(f"Serving {graph} at {url}; the API is described at {url}/docs")
@@ -113,4 +114,4 @@ def serve(
         say(f"There is no graph at {graph}, so an empty one is made.")
     # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    wiring.serve(graph, port, announce)
+    wiring.serve(graph, host, port, announce)

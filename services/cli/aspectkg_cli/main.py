@@ -11,6 +11,7 @@ from aspectkg_cli import (
     build_commands,
     embed_command,
     graph_commands,
+    key_commands,
     link_commands,
     model_commands,
     query_commands,
@@ -25,6 +26,7 @@ for commands in (
     link_commands,
     model_commands,
     embed_command,
+    key_commands,
 ):
     app.add_typer(commands.app)
 

@@ -24,6 +24,7 @@ class Owner(BaseModel):
     url: str = ""
     token: str = ""
     models: dict[str, str] = {}
+    certificate: str = ""
 
     def __str__(self) -> str:
         return f"`{self.command}` (process {self.pid})"
@@ -68,10 +69,21 @@ class Ownership:
                 on_claimed()
 
     def announce(
-        self, url: str = "", token: str = "", models: dict[str, str] | None = None
+        self,
+        url: str = "",
+        token: str = "",
+        models: dict[str, str] | None = None,
+        certificate: str = "",
     ) -> None:
         command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:2]])
-        owner = Owner(pid=os.getpid(), command=command, url=url, token=token, models=models or {})
+        owner = Owner(
+            pid=os.getpid(),
+            command=command,
+            url=url,
+            token=token,
+            models=models or {},
+            certificate=certificate,
+        )
         # A temporary file is readable by its user alone, as the token must be.
         with NamedTemporaryFile("w", dir=self._record.parent, prefix=".", delete=False) as file:
             file.write(owner.model_dump_json())

@@ -1,6 +1,7 @@
 """All the services in one process, over a graph's folder."""
 
 import os
+import re
 import secrets
 import socket
 import threading
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+from aspectkg import logs
 from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
 from aspectkg.graph import Graph
 from aspectkg.interfaces import Services, require_model
@@ -94,6 +96,7 @@ class Embedded:
         blobs = BlobStore.in_folder(folder / "blobs")
         vectors = EdgeVectorStore(folder / "vectors", self.claim)
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
+        self._jobs = jobs
         self.services = Services(
             crawler=CrawlerService(blobs, settings, metadata),
             embedder=embedder,
@@ -134,34 +137,53 @@ class Embedded:
                 self._closing.close()
 
     def claim(self) -> None:
-        self.ownership.claim(self.settings.lock_timeout, self.services.jobs.interrupt_active)
+        self.ownership.claim(self.settings.lock_timeout, self._jobs.interrupt_active)
 
 
-def serve(target: Path, port: int, on_ready: Callable[[str], None]) -> None:
+def serve(target: Path, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    with needs_graph_extra():
+        from aspectkg_gateway.access import Gate
+        from aspectkg_gateway.http import server
+
+    settings, token = load_settings(), secrets.token_urlsafe()
+    logs.configure("serve", settings)
+    gate = Gate(settings, token)
+    gate.require_safe(host)
+    certificate = _own_certificate(settings) if server.tls_context(settings) else ""
     folder = _prepare(target, create=True)
     if running := Ownership(folder).server():
         raise UnavailableError(f"{running} already serves this graph at {running.url}.")
-    embedded = Embedded.shared(folder, load_settings())
-    with needs_graph_extra():
-        from aspectkg_gateway.http import server
+    embedded = Embedded.shared(folder, settings)
 
     with embedded.application as application:
         embedded.claim()
-        with _listen(port) as listener:
+        with server.listen(host, port) as listener:
             # Commands that forward to this address wait in its queue until the model has loaded.
-            url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe()
-            embedded.ownership.announce(url, token, embedded.services.embedder.models())
+            url = _local_url("https" if certificate else "http", listener)
+            models = embedded.services.embedder.models()
+            embedded.ownership.announce(url, token, models, certificate)
             application.warm_up()
+            # The models' libraries have added handlers of their own by now.
+            logs.configure("serve", settings)
             app = server.create_app(
-                application, embedded.settings, token, embedded.preparer.note_request
+                application,
+                embedded.settings,
+                gate,
+                embedded.preparer.note_request,
+                lambda: application.jobs(limit=1),
             )
             embedded.preparer.start()
             on_ready(url)
-            server.run(app, listener)
+            server.run(app, listener, settings)
 
 
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise UnavailableError(f"Can't listen on port {port}: {error.strerror}.") from None
+def _local_url(scheme: str, listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _own_certificate(settings: Settings) -> str:
+    """Without its issuers, who vouch for other servers too."""
+    chain = Path(settings.require("tls_certificate")).read_text("ascii", errors="ignore")
+    return str(re.findall(r"-+BEGIN [A-Z0-9 ]*CERTIFICATE-+[^-]+-+END [^-]+-+", chain)[0])

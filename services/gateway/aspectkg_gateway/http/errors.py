@@ -1,49 +1,58 @@
-"""The one table of statuses, and the one shape of errors."""
+"""The one shape of errors."""
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from aspectkg import errors
-from aspectkg.errors import AspectKGError, ErrorInfo
+from aspectkg.errors import AspectKGError, InvalidInputError, NotFoundError
 from aspectkg.linking import Failure
 
-_STATUS = {
-    errors.InvalidInputError.code: 422,
-    errors.UnreadableImageError.code: 422,
-    errors.AmbiguousNameError.code: 409,
-    errors.IncompatibleGraphError.code: 409,
-    errors.TooLargeError.code: 413,
-    errors.NotFoundError.code: 404,
-    errors.ForbiddenError.code: 403,
-    errors.ModelError.code: 503,
-    errors.UnavailableError.code: 503,
-}
+
+class BodyRefusedError(HTTPException):
+    """Carries an error through FastAPI's reading of a body, which turns any other into a 400."""
+
+    def __init__(self, error: AspectKGError) -> None:
+        super().__init__(error.statuses.http)
+        self.error = error
 
 
-def error_response(error: ErrorInfo, status: int | None = None) -> Response:
-    body = Failure(error=error).model_dump_json()
-    return Response(body, status or _STATUS.get(error.code, 500), media_type="application/json")
+def error_response(request: Request, error: AspectKGError, status: int | None = None) -> Response:
+    """Also leaves the error in the request's state, for the log and the metrics."""
+    info = error.info
+    # A message may quote the caller's JSON, which can hold half of a surrogate pair.
+    info.message = info.message.encode(errors="replace").decode()
+    request.state.error = info
+    status = status or error.statuses.http
+    response = Response(Failure(error=info).model_dump_json(), status, None, "application/json")
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if status == 429:
+        response.headers["Retry-After"] = str(request.app.state.gate.retry_after)
+    return response
 
 
 def add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(AspectKGError)
-    async def ours(_: Request, error: AspectKGError) -> Response:
-        return error_response(error.info)
+    async def ours(request: Request, error: AspectKGError) -> Response:
+        return error_response(request, error)
+
+    @app.exception_handler(BodyRefusedError)
+    async def refused(request: Request, refusal: BodyRefusedError) -> Response:
+        return error_response(request, refusal.error)
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(request: Request, _: ClientDisconnect) -> Response:
+        return error_response(request, InvalidInputError("The body was cut short."))
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return error_response(errors.InvalidInputError.of_fields(error.errors()).info)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return error_response(request, InvalidInputError.of_fields(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def routing(_: Request, error: HTTPException) -> Response:
-        kinds = {404: errors.NotFoundError, 413: errors.TooLargeError}
-        kind = kinds.get(error.status_code, errors.InvalidInputError)
-        response = error_response(kind(error.detail).info, error.status_code)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        kind = NotFoundError if error.status_code == 404 else InvalidInputError
+        response = error_response(request, kind(error.detail), error.status_code)
         response.headers.update(error.headers or {})
         return response
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, error: Exception) -> Response:
-        return error_response(AspectKGError("The server failed; its log has the cause.").info)

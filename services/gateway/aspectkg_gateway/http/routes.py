@@ -1,10 +1,10 @@
 """The routes under /v1. Each hands its arguments to the graph and adds nothing of its own."""
 
-import secrets
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPBearer
 
 from aspectkg.domain import (
     AspectDetail,
@@ -19,7 +19,6 @@ from aspectkg.domain import (
     Takedown,
 )
 from aspectkg.eal_dataset import Example
-from aspectkg.errors import ForbiddenError
 from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, Graph
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
@@ -44,6 +43,7 @@ from aspectkg.wire import (
     TextSearch,
     Uploaded,
 )
+from aspectkg_gateway.http.guard import READ_ONLY
 
 
 async def _graph(request: Request) -> Graph:
@@ -67,7 +67,18 @@ _PICTURE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-router = APIRouter(prefix="/v1", responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}})
+# This only describes the key. The guard checks it, before any body is read.
+_KEY = HTTPBearer(
+    scheme_name="key",
+    description="From `aspectkg keys add`, if the server has keys.",
+    auto_error=False,
+)
+
+router = APIRouter(
+    prefix="/v1",
+    dependencies=[Depends(_KEY)],
+    responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+)
 
 
 @router.get("/entities")
@@ -127,44 +138,46 @@ def search(graph: Served, options: Annotated[TextSearch, Query()]) -> ImagePage:
     return graph.search(**options.model_dump())
 
 
-@router.post("/search")
+@router.post("/search", openapi_extra=READ_ONLY)
 def search_long_text(graph: Served, options: TextSearch) -> ImagePage:
     return graph.search(**options.model_dump())
 
 
-@router.post("/search/image", openapi_extra={"requestBody": _BINARY | {"required": True}})
+@router.post(
+    "/search/image", openapi_extra=READ_ONLY | {"requestBody": _BINARY | {"required": True}}
+)
 async def search_by_image(
     graph: Served, request: Request, options: Annotated[SearchOptions, Query()]
 ) -> ImagePage:
     return await run_in_threadpool(graph.search, image=await request.body(), **options.model_dump())
 
 
-@router.post("/link")
+@router.post("/link", openapi_extra=READ_ONLY)
 def link(graph: Served, request: LinkRequest) -> Linking[Image]:
     return graph.link(**request.model_dump())
 
 
-@router.post("/link/batch")
+@router.post("/link/batch", openapi_extra=READ_ONLY)
 def link_many(graph: Served, batch: Batch[LinkRequest]) -> Results[Linking[Image]]:
     return Results[Linking[Image]](results=answer_valid(batch.requests, graph.link_many))
 
 
-@router.post("/annotate")
+@router.post("/annotate", openapi_extra=READ_ONLY)
 def annotate(graph: Served, request: AnnotateRequest) -> Annotation[Image]:
     return graph.annotate(**request.model_dump())
 
 
-@router.post("/annotate/batch")
+@router.post("/annotate/batch", openapi_extra=READ_ONLY)
 def annotate_many(graph: Served, batch: Batch[AnnotateRequest]) -> Results[Annotation[Image]]:
     return Results[Annotation[Image]](results=answer_valid(batch.requests, graph.annotate_many))
 
 
-@router.post("/rank")
+@router.post("/rank", openapi_extra=READ_ONLY)
 def rank(graph: Served, batch: Batch[Example]) -> Results[Ranking]:
     return Results[Ranking](results=answer_valid(batch.requests, graph.rank))
 
 
-@router.post("/embed")
+@router.post("/embed", openapi_extra=READ_ONLY)
 def embed(graph: Served, request: EmbedRequest) -> EmbedResponse:
     result = graph.embed(request.images)
     return EmbedResponse(outcomes=result.outcomes, vectors=result.vectors.tolist())
@@ -176,19 +189,9 @@ def review(graph: Served, request: ReviewRequest) -> Decision:
 
 
 @router.post("/jobs", status_code=202)
-def submit(
-    graph: Served, http: Request, request: JobRequest, authorization: Annotated[str, Header()] = ""
-) -> Job:
+def submit(graph: Served, http: Request, request: JobRequest) -> Job:
     """A job that names files on the server needs the token from the graph's folder."""
-    expected = f"Bearer {http.app.state.token}"
-    names_files = (
-        request.sources and not (request.upload and request.kind == "build")
-    ) or request.word_vectors
-    if names_files and not secrets.compare_digest(authorization.encode(), expected.encode()):
-        raise ForbiddenError(
-            "A remote caller can't name files on the server. "
-            "Upload them or, on its machine, use --graph and the graph's folder."
-        )
+    http.state.caller.require_may_submit(request)
     return graph.submit(request)
 
 
