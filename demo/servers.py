@@ -285,14 +285,14 @@ class Seaweed(Server):
         }
         keys = self._write_private("s3.json", json.dumps({"identities": [identity]}))
         flags = [f"{part}.port{kind}" for kind in ("", ".grpc") for part in self._PARTS]
+        # Resuming an election would take 15 seconds. The volumes tell it all that it needs.
+        shutil.rmtree(self.folder / "data" / f"m{self._ports[2]}", ignore_errors=True)
         (self.folder / "data").mkdir(exist_ok=True)
         return [
             *(program(self.PROGRAM), "-logtostderr", "server", "-dir=data"),
             *(f"-ip={HOST}", f"-ip.bind={HOST}", f"-s3.ip.bind={HOST}"),
             *(f"-{flag}={port}" for flag, port in zip(flags, self._ports, strict=True)),
             *("-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=1024"),
-            # Resuming an election would take 15 seconds. The volumes tell it all that it needs.
-            "-master.resumeState=false",
             *("-volume.max=1000", "-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB"),
             *("-filer", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
             *("-s3", f"-s3.config={keys}", "-s3.iam=false", "-s3.port.iceberg=0"),

@@ -1,16 +1,26 @@
 """Files by name, in a folder or an object store."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, ObjectStore
+from obstore.store import LocalStore, ObjectStore, S3Store
 
-from aspectkg.errors import NotFoundError, UnavailableError
+from aspectkg.batching import batches
+from aspectkg.errors import InvalidInputError, NotFoundError, OutageError, UnavailableError
 from aspectkg.names import digest, image_id
 
 DERIVED = "derived"
+
+_S3_URL = re.compile(r"s3://[\w.-]+(/[^?#@]*)?")
+_READ_AHEAD = 8
 
 
 def derived_folder(entity_id: str) -> str:
@@ -20,6 +30,27 @@ def derived_folder(entity_id: str) -> str:
 
 def _image_key(image: str) -> str:
     return f"images/{image[:2]}/{image}"
+
+
+def _s3_failure(bucket: str, text: str) -> UnavailableError | None:
+    """None if only a file is missing. The reply's own text may quote credentials."""
+    reply = re.search(r"status code: (\d{3})", text)
+    if not reply:
+        return OutageError(f"The object store with the bucket {bucket} does not answer.")
+    status = int(reply[1])
+    code = named[1] if (named := re.search(r"<Code>(\w+)</Code>", text)) else ""
+    # A reply to HEAD has no body. Any other 404 without the code may be a proxy's.
+    if status == 404 and (code == "NoSuchKey" or "performing HEAD" in text):
+        return None
+    if code == "NoSuchBucket":
+        return UnavailableError(f"The bucket {bucket} does not exist (ASPECTKG_BLOB_URL).")
+    answer = f"The object store answered {f'{status} {code}'.strip()} for the bucket {bucket}."
+    if status in (401, 403):
+        return UnavailableError(
+            f"{answer} Check its name, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    passing = status >= 500 or status in (404, 408, 409, 429) or code == "RequestTimeout"
+    return OutageError(answer) if passing else UnavailableError(answer)
 
 
 class BlobStore:
@@ -32,35 +63,52 @@ class BlobStore:
     def in_folder(cls, folder: Path) -> "BlobStore":
         return cls(LocalStore(folder, mkdir=True))
 
-    def put(self, key: str, data: bytes) -> None:
+    @classmethod
+    def at(cls, url: str) -> "BlobStore":
+        """`s3://bucket/prefix`, with the `AWS_*` variables, or a folder. Makes no request."""
+        if url and "://" not in url:
+            return cls.in_folder(Path(url))
+        if not _S3_URL.fullmatch(url):
+            raise InvalidInputError("ASPECTKG_BLOB_URL must be s3://bucket/prefix or a folder.")
+        plain = os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1")
+        endpoints = (value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT"))
+        if not plain and any(endpoint.startswith("http:") for endpoint in endpoints):
+            raise InvalidInputError("An S3 endpoint without TLS needs AWS_ALLOW_HTTP=true.")
         try:
-            self._store.put(key, data, use_multipart=False)
-        except (BaseError, OSError) as error:
+            store = S3Store.from_url(
+                url.rstrip("/"),
+                client_options={"allow_http": plain, "connect_timeout": "3s", "timeout": "60s"},
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
+            )
+        except (BaseError, ValueError) as error:
             cause = str(error).partition("\n")[0]
-            raise UnavailableError(f"A file can't be stored: {cause}") from error
+            raise InvalidInputError(f"The object store's settings are wrong: {cause}") from None
+        return cls(store)
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._failures("stored"):
+            self._store.put(key, data, use_multipart=False)
 
     def get(self, key: str) -> bytes:
-        try:
+        with suppress(FileNotFoundError), self._failures("read", may_be_missing=True):
             return bytes(self._store.get(key).bytes())
-        except FileNotFoundError:
-            raise NotFoundError(
-                f"The file {key} is missing. Run `aspectkg check --repair`."
-            ) from None
+        raise NotFoundError(f"The file {key} is missing. Run `aspectkg check --repair`.")
 
     def size(self, key: str) -> int | None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._failures("read", may_be_missing=True):
             return self._store.head(key)["size"]
         return None
 
     def delete(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            with suppress(FileNotFoundError):
-                self._store.delete(key)
+        # In a folder, a missing file would end its batch.
+        for some in batches(keys, 1000 if isinstance(self._store, S3Store) else 1):
+            with suppress(FileNotFoundError), self._failures("deleted", may_be_missing=True):
+                self._store.delete(some)
 
     def keys(self, folder: str) -> list[str]:
-        return [
-            entry["path"] for chunk in self._store.list(folder, chunk_size=1000) for entry in chunk
-        ]
+        with self._failures("listed"):
+            chunks = self._store.list(folder, chunk_size=1000)
+            return sorted(entry["path"] for chunk in chunks for entry in chunk)
 
     def put_image(self, data: bytes) -> str:
         """Stores an image file under the SHA-256 of its bytes, and returns that id."""
@@ -73,8 +121,37 @@ class BlobStore:
     def get_image(self, image: str) -> bytes:
         return self.get(_image_key(image))
 
+    def get_images(self, images: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
+        """In order, with None for a missing one. Fetches a few ahead of the reader, at once."""
+
+        def fetch(image: str) -> tuple[str, bytes | None]:
+            with suppress(NotFoundError):
+                return image, self.get_image(image)
+            return image, None
+
+        with ThreadPoolExecutor(_READ_AHEAD) as pool:
+            fetches = (pool.submit(fetch, image) for image in images)
+            ahead = deque(islice(fetches, _READ_AHEAD))
+            while ahead:
+                yield ahead.popleft().result()
+                ahead.extend(islice(fetches, 1))
+
     def delete_images(self, images: Sequence[str]) -> None:
         self.delete(map(_image_key, images))
 
     def image_ids(self) -> list[str]:
         return [key.rpartition("/")[2] for key in self.keys("images")]
+
+    @contextmanager
+    def _failures(self, done: str, may_be_missing: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            if isinstance(self._store, S3Store):
+                reply = str(error).partition("Debug source:")[0]
+                if failure := _s3_failure(self._store.config["bucket"], reply):
+                    raise failure from None
+            if may_be_missing and isinstance(error, FileNotFoundError):
+                raise
+            cause = str(error).partition("\n")[0]
+            raise UnavailableError(f"A file can't be {done}: {cause}") from error
