@@ -1,5 +1,8 @@
 """A graph behind a URL."""
 
+import random
+import ssl
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,8 +40,8 @@ from aspectkg.graph import (
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
-from aspectkg.settings import load_settings
-from aspectkg.sources import pack
+from aspectkg.settings import Settings, load_settings
+from aspectkg.uploads import send_files
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
     Batch,
@@ -57,25 +60,54 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 # A first query may wait for a model to download.
 _TIMEOUT = httpx.Timeout(600, connect=10)
+_RETRIES_WHEN_BUSY = 6
+_LONGEST_PAUSE = 30
 
 
 def _segment(name: str) -> str:
     return quote(name, safe="").replace(".", "%2E")
 
 
+def _trust(url: str, authority: Path | None, certificate: str) -> ssl.SSLContext | bool:
+    if url.startswith("http://"):
+        # Loading the certificates takes longer than a query, and plain HTTP needs none.
+        return False
+    if certificate:
+        # It was issued for the server's public name, so it is matched itself and not by name.
+        tls = ssl.create_default_context(cadata=certificate)
+        tls.check_hostname = False
+        tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return tls
+    try:
+        return ssl.create_default_context(cafile=authority) if authority else True
+    except OSError as error:
+        raise InvalidInputError(f"Can't use ASPECTKG_TLS_AUTHORITY: {error.strerror}.") from None
+
+
 class Client(Graph):
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        certificate: str = "",
+        settings: Settings | None = None,
+    ) -> None:
+        """`token` and `certificate` are what a server leaves in its graph's folder."""
+        settings = settings or load_settings()
+        key = token or settings.api_key.get_secret_value().strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidInputError("The API key has characters that no key has.")
         self._url = url.rstrip("/")
         self._shares_files = token is not None
         try:
             self._http = httpx.Client(
                 base_url=f"{self._url}/v1",
-                headers={"Authorization": f"Bearer {token}"} if token else None,
+                headers={"Authorization": f"Bearer {key}"} if key else None,
                 timeout=_TIMEOUT,
                 # A proxy can't reach this machine's loopback, and must not see its token.
-                trust_env=httpx.URL(url).host not in LOOPBACK_HOSTS,
-                # Loading the certificates takes longer than a query, and plain HTTP needs none.
-                verify=not url.startswith("http://"),
+                trust_env=not token and httpx.URL(url).host not in LOOPBACK_HOSTS,
+                verify=_trust(url, settings.tls_authority, certificate),
             )
         except httpx.InvalidURL as error:
             raise InvalidInputError(f"{url} is not a URL: {error}") from None
@@ -194,11 +226,7 @@ class Client(Graph):
         return self._call(Uploaded, "POST", "/uploads", params={"name": name}, content=data).upload
 
     def _with_files(self, request: JobRequest) -> JobRequest:
-        if self._shares_files or not request.sources:
-            return request
-        data, names = pack([Path(s) for s in request.sources], load_settings().max_request_bytes)
-        upload = self.upload("sources.zip", data)
-        return request.model_copy(update={"upload": upload, "sources": names})
+        return request if self._shares_files else send_files(self, request)
 
     def estimate(self, request: WebRequest) -> Estimate:
         return self._post(Estimate, "/estimate", request)
@@ -239,6 +267,16 @@ class Client(Graph):
     def _send(self, method: str, path: str, **options: Any) -> bytes:
         try:
             response = self._http.request(method, path, **options)
+            for attempt in range(_RETRIES_WHEN_BUSY):
+                if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+                    break
+                asked = response.headers.get("retry-after", "")
+                pause = int(asked) if asked.isdecimal() else 1
+                if pause > _LONGEST_PAUSE:
+                    break
+                # Callers that were refused together must not come back together.
+                time.sleep(pause + random.uniform(0, attempt / 2))
+                response = self._http.request(method, path, **options)
         except (httpx.InvalidURL, UnicodeEncodeError) as error:
             raise InvalidInputError(f"The request can't be sent: {error}") from None
         except httpx.HTTPError as error:

@@ -256,7 +256,7 @@ class Graph(ABC):
             offline=offline,
             refresh=refresh,
         )
-        return self._run(self._with_files(request), on_progress)
+        return self._run(request, on_progress)
 
     def _with_files(self, request: JobRequest) -> JobRequest:
         """A graph on another machine is sent the files."""
@@ -343,7 +343,7 @@ class Graph(ABC):
         return job
 
     def _run(self, request: JobRequest, on_progress: OnProgress | None) -> Job:
-        return self._own(self.submit(request), on_progress)
+        return self._own(self.submit(self._with_files(request)), on_progress)
 
     def _own(self, job: Job, on_progress: OnProgress | None) -> Job:
         try:

@@ -32,6 +32,7 @@ from aspectkg.jobs import (
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.pictures import Likeness
 from aspectkg.settings import Settings
+from aspectkg.tasks import Backlog, Embedding, Lease, Queue, Task
 from aspectkg.vectors import IMAGES, Hit, ImageInfo, ImageVectors, Space, Vectors
 
 if TYPE_CHECKING:
@@ -48,6 +49,9 @@ class Crawler(Protocol):
         Bad input is yielded as a problem, never raised. A source that gives no article at all
         yields a problem of kind `source`.
         """
+
+    def read_upload(self, upload: str, sources: Sequence[str]) -> Iterator[Harvest]:
+        """The same for these paths within an upload, or for all of it."""
 
     def harvest(self, request: WebRequest) -> Iterator[Harvest]:
         """The same for the live web. What the graph already has is checked, not fetched again."""
@@ -212,8 +216,33 @@ class JobStore(Protocol):
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
         """Does nothing to a job that has ended."""
 
-    def interrupt_active(self) -> None:
-        """Ends the jobs that a dead process left."""
+    def uploads_in_use(self) -> list[str]: ...
+
+
+class TaskStore(Protocol):
+    """A task is held on a lease. One whose lease runs out is due again."""
+
+    def submit(self, request: JobRequest) -> Job:
+        """Creates a job and the task of running it."""
+
+    def add_embedding(self, job_id: str, embedding: Embedding) -> int: ...
+
+    def add_tidy(self) -> None: ...
+
+    def is_open(self, task_id: int) -> bool: ...
+
+    def claim(self, queue: Queue, seconds: float) -> Task | None:
+        """The oldest task that is due. One that has used up its attempts fails its job."""
+
+    def renew(self, lease: Lease, seconds: float) -> bool: ...
+
+    def finish(self, lease: Lease, error: ErrorInfo | None) -> None:
+        """An error fails the task's job."""
+
+    def give_back(self, lease: Lease, error: ErrorInfo | None) -> None:
+        """With an error the attempt counts, and the next one waits."""
+
+    def backlog(self, queue: Queue) -> Backlog: ...
 
 
 class Linker(Protocol):
@@ -248,9 +277,6 @@ class Pipeline(Protocol):
 
     def retag(self) -> None:
         """Brings the vectors' tags up to date with SQL."""
-
-    def close(self) -> None:
-        """Interrupts running work at its next step."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Long work: builds, checks, embedding, training and evaluation."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -30,6 +31,18 @@ class JobRequest(BaseModel):
     learners: list[Learner] = []
     word_vectors: str = ""
     limit: PositiveInt = EXAMPLES_PER_STUDY
+
+    def files(self) -> list[str]:
+        """Every path that it names."""
+        return [*self.sources, *filter(None, [self.word_vectors])]
+
+    def renamed(self, rename: Callable[[str], str]) -> "JobRequest":
+        return self.model_copy(
+            update={
+                "sources": list(map(rename, self.sources)),
+                "word_vectors": self.word_vectors and rename(self.word_vectors),
+            }
+        )
 
 
 Row = dict[str, str | int | float]

@@ -74,7 +74,7 @@ class EmbedResponse(BaseModel):
         return ImageVectors(self.outcomes, np.array(self.vectors, dtype=np.float32))
 
 
-def _fails_alone(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+def fails_alone(value: object, validate: ValidatorFunctionWrapHandler) -> object:
     try:
         return validate(value)
     except ValidationError as error:
@@ -82,7 +82,7 @@ def _fails_alone(value: object, validate: ValidatorFunctionWrapHandler) -> objec
 
 
 class Batch(Request, Generic[T]):
-    requests: list[Annotated[T, WrapValidator(_fails_alone)]]
+    requests: list[Annotated[T, WrapValidator(fails_alone)]]
     """A malformed one becomes a `Failure` in its place."""
 
 

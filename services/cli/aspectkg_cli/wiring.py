@@ -19,6 +19,8 @@ from aspectkg.vectors import IMAGES, PASSAGES, Space
 from aspectkg_cli.ownership import Ownership
 
 DATABASE_FILE = "graph.db"
+BLOBS_FOLDER = "blobs"
+VECTORS_FOLDER = "vectors"
 _MODEL_SETTINGS = {"image_model": IMAGES, "text_model": PASSAGES}
 
 
@@ -60,7 +62,7 @@ def open_folder(
     for name, space in _MODEL_SETTINGS.items():
         if name in settings.model_fields_set:
             require_model(Space(name=space, model=server.models[space]), getattr(settings, name))
-    return Client(server.url, server.token)
+    return Client(server.url, server.token, certificate=server.certificate, settings=settings)
 
 
 class Embedded:
@@ -93,8 +95,8 @@ class Embedded:
         settings = settings.model_copy(update=remembered)
         self.settings = settings
         self.ownership = Ownership(folder)
-        blobs = BlobStore.in_folder(folder / "blobs")
-        vectors = EdgeVectorStore(folder / "vectors", self.claim)
+        blobs = BlobStore.in_folder(folder / BLOBS_FOLDER)
+        vectors = EdgeVectorStore(folder / VECTORS_FOLDER, self.claim)
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
         self._jobs = jobs
         self.services = Services(

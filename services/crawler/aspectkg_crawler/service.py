@@ -1,7 +1,7 @@
 """The crawler: tells what a source is, and hands it to its reader."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -13,6 +13,7 @@ from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Harvested
 from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
+from aspectkg.uploads import Unpacked, unpacked
 from aspectkg_crawler import layout
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import is_graph, list_folder
@@ -25,7 +26,7 @@ from aspectkg_crawler.trees import TreeReader
 from aspectkg_crawler.zim import read_zim
 
 if TYPE_CHECKING:
-    from aspectkg_crawler.web import LocalBudgets
+    from aspectkg_crawler.web import Budgets
 
 Format = Literal["page", "zim", "lines", "table"]
 
@@ -58,7 +59,12 @@ class CrawlerService:
         self._max_page_bytes = settings.max_page_bytes
 
     @cached_property
-    def _budgets(self) -> "LocalBudgets":
+    def _budgets(self) -> "Budgets":
+        if self._settings.redis_url:
+            from aspectkg_crawler.web.redis_budgets import RedisBudgets
+
+            return RedisBudgets(self._settings.require("redis_url"), self._settings.outage_patience)
+
         from aspectkg_crawler.web import LocalBudgets
 
         return LocalBudgets()
@@ -83,6 +89,24 @@ class CrawlerService:
                 raise LeftOutError("unsupported", f"It gave no article. {_SOURCES}")
         except InvalidInputError as error:
             yield left_out("source", source, error)
+
+    def read_upload(self, upload: str, sources: Sequence[str]) -> Iterator[Harvest]:
+        try:
+            with unpacked(self._blobs, upload) as files:
+                for path in list(map(files.path, sources)) or [files.whole()]:
+                    # Records are known by their path, which must be the same for each upload.
+                    stable = f"upload:{upload.partition('-')[0]}"
+                    yield from self._read_unpacked(files, path, stable)
+        except InvalidInputError as error:
+            yield left_out("source", "The upload", LeftOutError("unsupported", str(error)))
+
+    def _read_unpacked(self, files: Unpacked, path: Path, stable: str) -> Iterator[Harvest]:
+        for item in self.read(str(path), True):
+            if item.article:
+                item.article.part = item.article.part.replace(str(files.root), stable)
+            for problem in item.problems:
+                problem.item, problem.message = map(files.hide, (problem.item, problem.message))
+            yield item
 
     def _read_source(self, source: str) -> Iterator[Harvest]:
         if not os.path.exists(source):  # noqa: PTH110 - Path raises for some names, and "" is "."

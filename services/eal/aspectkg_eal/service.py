@@ -23,6 +23,7 @@ from aspectkg.linking import (
     Ranking,
 )
 from aspectkg.settings import Settings
+from aspectkg.uploads import with_files
 from aspectkg.vectors import PASSAGES, Hit
 from aspectkg_eal import contexts
 from aspectkg_eal.annotation import Candidate, choose, weigh
@@ -81,6 +82,7 @@ class LinkerService:
         self._embedder = embedder
         self._metadata = metadata
         self._jobs = jobs
+        self._blobs = blobs
         self._settings = settings
         self.encoder = Encoder(embedder, metadata, vectors)
         self.library = Library(self.encoder, embedder, metadata, blobs)
@@ -184,6 +186,10 @@ class LinkerService:
         return not keys or self.library.prepare(entity_id, keys[entity_id], most)
 
     def study(self, job_id: str, request: JobRequest) -> Report:
+        with with_files(self._blobs, request) as local:
+            return self._study(job_id, local)
+
+    def _study(self, job_id: str, request: JobRequest) -> Report:
         from aspectkg_eal.studies import Study  # It needs scipy, which no query does.
 
         study = Study(

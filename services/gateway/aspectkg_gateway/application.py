@@ -227,7 +227,7 @@ class Application(Graph):
             if request.offline and (request.web or request.refresh):
                 raise InvalidInputError("An offline build can't take entities from the web.")
             self._services.space(IMAGES)
-        for source in filter(None, [*request.sources, request.word_vectors]):
+        for source in filter(None, request.files()):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
         if request.refresh and request.web:
             request = request.model_copy(update={"web": to_refresh(request.web, self._metadata)})

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from aspectkg.articles import Retry
-from aspectkg.blobs import BlobStore, upload_key
+from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import CHOICES, WebRequest
 from aspectkg.interfaces import Metadata
 from aspectkg.jobs import ACTIVE, Job, JobRequest
 from aspectkg.names import digest, page_url
+from aspectkg.uploads import upload_key
 
 
 def store_upload(blobs: BlobStore, name: str, data: bytes) -> str:

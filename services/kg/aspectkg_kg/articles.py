@@ -27,6 +27,7 @@ def _settled(connection: Connection, job_id: str, stored: AnyRow) -> bool:
         (job_items.c.article_id == stored.id)
         & (job_items.c.job_id == job_id)
         & (job_items.c.status != "older")
+        & ~job_items.c.carried
     )
     return bool(connection.scalar(select(exists().where(met))))
 
@@ -60,6 +61,8 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
             jobs.record(connection, job_id, [clash])
             continue
         article_id, outcome = _put_one(connection, job_id, article, known)
+        if outcome != "added" and jobs.meet_again(connection, job_id, article_id):
+            continue
         item = JobItem(
             kind="article", item=article.title, status=outcome, message=_MESSAGES.get(outcome, "")
         )

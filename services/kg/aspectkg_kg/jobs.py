@@ -25,6 +25,61 @@ from aspectkg_kg.database import Database, insert_all
 from aspectkg_kg.schema import job_items, jobs
 
 _SHOWN_PROBLEMS = 100
+# What an attempt has done for good. The next would only find it done.
+_LASTING = ("added", "updated", "repaired", "embedded", "prepared")
+
+
+def create(connection: Connection, request: JobRequest) -> Job:
+    job_id = secrets.token_hex(6)
+    row = {
+        "id": job_id,
+        "request": request.model_dump(),
+        "status": "queued",
+        "created_at": datetime.now(UTC),
+        "counts": {},
+    }
+    connection.execute(jobs.insert(), row)
+    return _get(connection, job_id)
+
+
+def set_status(
+    connection: Connection, job_id: str, status: JobStatus, error: ErrorInfo | None = None
+) -> None:
+    change = {
+        "status": status,
+        "finished_at": None if status in ACTIVE else datetime.now(UTC),
+        "error": error and error.model_dump(),
+    }
+    connection.execute(jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE)), change)
+
+
+def _lasting_counts(connection: Connection, job_id: str) -> dict[str, int]:
+    counts = connection.execute(select(jobs.c.counts).where(jobs.c.id == job_id)).scalar_one()
+    return {name: counts.get(name, 0) for name in _LASTING}
+
+
+def progress(connection: Connection, job_id: str) -> int:
+    return sum(_lasting_counts(connection, job_id).values())
+
+
+def begin_attempt(connection: Connection, job_id: str) -> None:
+    """Forgets what the job will report again, so that it ends as if it had run once."""
+    active = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
+    change = {"status": "running", "counts": _lasting_counts(connection, job_id)}
+    if connection.execute(active, change).rowcount:
+        own = job_items.c.job_id == job_id
+        connection.execute(job_items.delete().where(own, job_items.c.status.not_in(_LASTING)))
+        connection.execute(job_items.update().where(own), {"carried": True})
+
+
+def meet_again(connection: Connection, job_id: str, article_id: int) -> bool:
+    """Whether an earlier attempt stored this article, and so has reported it."""
+    first = select(func.min(job_items.c.id)).where(
+        job_items.c.job_id == job_id, job_items.c.article_id == article_id, job_items.c.carried
+    )
+    if item := connection.scalar(first):
+        connection.execute(job_items.update().where(job_items.c.id == item), {"carried": False})
+    return bool(item)
 
 
 def record(
@@ -73,17 +128,8 @@ class SqlJobStore:
         self._database = database
 
     def create(self, request: JobRequest) -> Job:
-        job_id = secrets.token_hex(6)
-        row = {
-            "id": job_id,
-            "request": request.model_dump(),
-            "status": "queued",
-            "created_at": datetime.now(UTC),
-            "counts": {},
-        }
         with self._database.write() as connection:
-            connection.execute(jobs.insert(), row)
-            return _get(connection, job_id)
+            return create(connection, request)
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as connection:
@@ -127,14 +173,13 @@ class SqlJobStore:
             )
 
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
-        change = {
-            "status": status,
-            "finished_at": None if status in ACTIVE else datetime.now(UTC),
-            "error": error and error.model_dump(),
-        }
         with self._database.write() as connection:
-            active = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
-            connection.execute(active, change)
+            set_status(connection, job_id, status, error)
+
+    def uploads_in_use(self) -> list[str]:
+        query = select(jobs.c.request).where(jobs.c.status.in_(ACTIVE))
+        with self._database.read() as connection:
+            return [request["upload"] for request in connection.scalars(query) if request["upload"]]
 
     def interrupt_active(self) -> None:
         with self._database.write() as connection:

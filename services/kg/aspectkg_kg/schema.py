@@ -20,9 +20,10 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 metadata = MetaData(
     naming_convention={
@@ -209,5 +210,26 @@ job_items = Table(
     _required("message"),
     Column("retry", JSON(none_as_null=True)),
     Column("article_id", Integer),
+    # From an earlier attempt at the job, and not yet met again by this one.
+    _required("carried", Boolean, server_default=false()),
     Index(None, "job_id", "article_id"),
+)
+
+# A cluster's unfinished work. With a token, `due_at` is when the worker's lease runs out.
+tasks = Table(
+    "tasks",
+    metadata,
+    _required("id", Integer, primary_key=True),
+    _required("kind"),
+    _required("turn"),
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("embedding", JSON(none_as_null=True)),
+    _required("request_id"),
+    _required("token"),
+    _required("attempts", Integer),
+    _required("progress", BigInteger),
+    Column("error", JSON(none_as_null=True)),
+    _required("created_at", UtcTime),
+    _required("due_at", UtcTime),
+    sqlite_autoincrement=True,
 )

@@ -69,6 +69,8 @@ class SqlMetadata:
             insert_all(connection, schema.images, rows)
             # If no article comes to link them, they are swept.
             images.add_chores(connection, "sweep", new)
+            # Embedding an image again has cleared its vector's tags.
+            images.add_chores(connection, "retag", infos.keys() - new)
 
     def put_articles(self, job_id: str, batch: Sequence[Article], /) -> None:
         with self._write() as connection:

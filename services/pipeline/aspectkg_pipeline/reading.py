@@ -1,25 +1,16 @@
 """A build's input as one stream: local sources, an upload, the live web, and a refresh."""
 
-import io
-import zipfile
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from aspectkg.articles import Harvest, Problem, Retry
 from aspectkg.batching import IMAGES_PER_CALL
-from aspectkg.blobs import upload_key
-from aspectkg.errors import InvalidInputError, NotFoundError, TooLargeError
+from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import CHOICES, WebRequest
 from aspectkg.interfaces import Services
 from aspectkg.jobs import JobRequest
-from aspectkg.settings import MIB
 
 _HARVESTS_PER_BATCH = 32
-_MOST_UNPACKED_BYTES = 1024 * MIB
-_MOST_UNPACKED_FILES = 100_000
 
 
 def harvest(services: Services, request: JobRequest) -> Generator[list[Harvest], None, None]:
@@ -39,7 +30,7 @@ def harvest(services: Services, request: JobRequest) -> Generator[list[Harvest],
 
 def _read(services: Services, request: JobRequest) -> Generator[Harvest, None, None]:
     if request.upload:
-        yield from _uploaded(services, request)
+        yield from services.crawler.read_upload(request.upload, request.sources)
     else:
         for source in request.sources:
             for item in services.crawler.read(source, request.offline):
@@ -55,7 +46,8 @@ def _read(services: Services, request: JobRequest) -> Generator[Harvest, None, N
                 yield item
         except InvalidInputError as error:
             asked = ", ".join([*web.entities, *(kind.name for kind in web.types)][:3])
-            yield _refusal(asked, error)
+            problem = Problem(kind="source", item=asked, reason="unsupported", message=str(error))
+            yield Harvest(problems=[problem])
 
 
 def web_requests(services: Services, request: JobRequest) -> Iterator[WebRequest]:
@@ -68,49 +60,3 @@ def web_requests(services: Services, request: JobRequest) -> Iterator[WebRequest
                 yield earlier.model_copy(update={"entities": entities, "contact": web.contact})
     elif web.entities or web.types:
         yield web
-
-
-def _refusal(item: str, error: Exception) -> Harvest:
-    problem = Problem(kind="source", item=item, reason="unsupported", message=str(error))
-    return Harvest(problems=[problem])
-
-
-def _uploaded(services: Services, request: JobRequest) -> Iterator[Harvest]:
-    with TemporaryDirectory() as scratch:
-        root = Path(scratch).resolve()
-        try:
-            _unpack(services.blobs.get(upload_key(request.upload)), root)
-        except (InvalidInputError, NotFoundError) as error:
-            yield _refusal("The upload", error)
-            return
-        entries = [path for path in root.iterdir() if path.name != "__MACOSX"]
-        paths = [(root / name).resolve() for name in request.sources]
-        # Records are known by their path, which must be the same each time they are uploaded.
-        stable = f"upload:{request.upload.partition('-')[0]}"
-        for path in paths or (entries if len(entries) == 1 else [root]):
-            if not path.is_relative_to(root):
-                yield _refusal("The upload", InvalidInputError("A source lies outside it."))
-                continue
-            for item in services.crawler.read(str(path), True):
-                if item.article:
-                    item.article.part = item.article.part.replace(str(root), stable)
-                for problem in item.problems:
-                    problem.item = problem.item.replace(str(root), "upload")
-                    problem.message = problem.message.replace(str(root), "upload")
-                yield item
-
-
-def _unpack(data: bytes, folder: Path) -> None:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = archive.infolist()
-            size = sum(member.file_size for member in members)
-            if size > _MOST_UNPACKED_BYTES or len(members) > _MOST_UNPACKED_FILES:
-                raise TooLargeError(
-                    f"It unpacks to over {_MOST_UNPACKED_BYTES:,} bytes or "
-                    f"{_MOST_UNPACKED_FILES:,} files."
-                )
-            # zipfile keeps every name inside the folder, and makes no links.
-            archive.extractall(folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise InvalidInputError(f"It can't be unpacked: {error}") from None

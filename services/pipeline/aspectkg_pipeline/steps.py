@@ -3,8 +3,10 @@
 The order of writing is bytes, then vectors, then the rows that make them visible.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from aspectkg.articles import Article, Harvest, Problem, Reason
 from aspectkg.batching import image_batches
@@ -18,13 +20,30 @@ from aspectkg.errors import (
     UnavailableError,
 )
 from aspectkg.filters import image_tags
-from aspectkg.interfaces import Services
-from aspectkg.jobs import JobCounts, JobItem
+from aspectkg.interfaces import Metadata, Services
+from aspectkg.jobs import JobCounts, JobItem, JobRequest
 from aspectkg.pictures import Likeness
+from aspectkg.uploads import upload_key
 from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, Space
+from aspectkg_pipeline.metrics import ITEMS, stage
 
 _REASONS: dict[str, Reason] = {TooLargeError.code: "too_large", ForbiddenError.code: "withheld"}
 _CHORES_PER_BATCH = 2000
+_retagging = threading.Lock()
+
+
+class Helpers(Protocol):
+    """Other workers, which embed images ahead of the step that needs them."""
+
+    def start(self, space: Space, ids: Sequence[str]) -> list[int]: ...
+
+    def done(self, started: Sequence[int]) -> bool: ...
+
+    def wait(self, started: Sequence[int]) -> None: ...
+
+
+def _go_on() -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -33,22 +52,38 @@ class Work:
 
     services: Services
     job_id: str
+    helpers: Helpers | None = None
+    require_turn: Callable[[], None] = _go_on
+    """Raises when this runner must let go of the job."""
 
     def record(self, items: Sequence[JobItem] = (), **counts: int) -> None:
+        self.require_turn()
         self.services.jobs.record(self.job_id, items, JobCounts(**counts))
+
+
+def to_embed(work: Work, batch: Sequence[Harvest]) -> tuple[Space, list[str]]:
+    metadata = work.services.metadata
+    space = work.services.space(IMAGES)
+    # New vectors would hide that the old ones are gone.
+    if (
+        IMAGES in metadata.spaces()
+        and space.collection not in work.services.vectors.collections()
+        and metadata.image_ids()
+    ):
+        raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
+    articles = [item.article for item in batch if item.article]
+    return space, metadata.images_to_embed(work.job_id, articles)
+
+
+def embed_allowed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
+    failures = _taken_down(work.services, ids)
+    return failures | embed(work, space, [image for image in ids if image not in failures])
 
 
 def store(work: Work, batch: Sequence[Harvest]) -> None:
     """Embeds a batch's new images, then makes its articles visible."""
-    metadata = work.services.metadata
     articles = [item.article for item in batch if item.article]
-    space = work.services.space(IMAGES)
-    # New vectors would hide that the old ones are gone.
-    if space.collection not in work.services.vectors.collections() and metadata.image_ids():
-        raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
-    new = metadata.images_to_embed(work.job_id, articles)
-    failures = _taken_down(work.services, new)
-    failures |= embed(work, space, [image for image in new if image not in failures])
+    failures = embed_allowed(work, *to_embed(work, batch))
     problems = [problem for item in batch for problem in item.problems]
     problems += _image_problems(articles, failures)
     work.record(
@@ -58,7 +93,21 @@ def store(work: Work, batch: Sequence[Harvest]) -> None:
         ]
     )
     if articles:
-        metadata.put_articles(work.job_id, articles)
+        with stage("commit"):
+            work.services.metadata.put_articles(work.job_id, articles)
+    ITEMS.labels("article").inc(len(articles))
+    ITEMS.labels("problem").inc(len(problems))
+
+
+def drop_upload(services: Services, request: JobRequest) -> None:
+    if request.upload:
+        services.blobs.delete([upload_key(request.upload)])
+
+
+def remove(services: Services, entity_id: str) -> int:
+    freed = services.metadata.remove_entity(entity_id)
+    _forget_derived(services, entity_id)
+    return freed
 
 
 def _likeness(services: Services, image: str) -> Likeness | None:
@@ -88,11 +137,11 @@ def take_down(services: Services, image: str) -> list[str]:
     services.blobs.delete_images([image])
     services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
     for entity in owners:
-        forget_derived(services, entity)
+        _forget_derived(services, entity)
     return owners
 
 
-def forget_derived(services: Services, entity_id: str) -> None:
+def _forget_derived(services: Services, entity_id: str) -> None:
     services.blobs.delete(services.blobs.keys(derived_folder(entity_id)))
 
 
@@ -123,7 +172,8 @@ def embed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
                 failures[image] = error.info
 
     for batch in image_batches(files()):
-        result = services.embedder.embed_images([data for _, data in batch])
+        with stage("embed"):
+            result = services.embedder.embed_images([data for _, data in batch])
         infos: dict[str, ImageInfo] = {}
         for (image, _), outcome in zip(batch, result.outcomes, strict=True):
             if isinstance(outcome, ImageInfo):
@@ -131,11 +181,13 @@ def embed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
             else:
                 failures[image] = outcome
         if infos:
-            services.vectors.upsert(space, list(infos), result.vectors)
+            with stage("upsert"):
+                services.vectors.upsert(space, list(infos), result.vectors)
             # Only a model that has worked is recorded, so a mistyped one binds no graph.
             if space.name not in services.metadata.spaces():
                 services.metadata.set_space(space)
             services.metadata.put_images(infos)
+        ITEMS.labels("image").inc(len(infos))
         work.record(embedded=len(infos))
     return failures
 
@@ -150,24 +202,42 @@ def index(work: Work) -> None:
     services.metadata.set_space(Space(name=PASSAGES, model=services.embedder.models()[PASSAGES]))
 
 
-def current_tags(services: Services, ids: Sequence[str]) -> dict[str, list[str]]:
-    linked = {image.id: image_tags(image) for image in services.metadata.images(ids)}
+def current_tags(metadata: Metadata, ids: Sequence[str]) -> dict[str, list[str]]:
+    linked = {image.id: image_tags(image) for image in metadata.images(ids)}
     return {image: linked.get(image, []) for image in ids}
 
 
 def retag(services: Services) -> None:
     """Copies changes in SQL to the tags by which searches are filtered."""
-    while chores := services.metadata.chores("retag", _CHORES_PER_BATCH):
-        if space := services.metadata.spaces().get(IMAGES):
-            services.vectors.set_tags(space, current_tags(services, list(set(chores.values()))))
-        services.metadata.finish_chores(list(chores))
+    with _retagging:
+        while chores := services.metadata.chores("retag", _CHORES_PER_BATCH):
+            with stage("retag"):
+                if space := services.metadata.spaces().get(IMAGES):
+                    _write_tags(services, space, list(set(chores.values())))
+                services.metadata.finish_chores(list(chores))
 
 
-def sweep(services: Services) -> None:
+def _write_tags(services: Services, space: Space, ids: list[str]) -> None:
+    """Looks again after writing, since it may have written over another process's newer tags."""
+    tags = current_tags(services.metadata, ids)
+    while tags:
+        services.vectors.set_tags(space, tags)
+        now = current_tags(services.metadata, list(tags))
+        tags = {image: own for image, own in now.items() if own != tags[image]}
+
+
+def sweep(services: Services, require_turn: Callable[[], None] = _go_on) -> None:
     """Deletes images that nothing uses. No build may be running: it could be about to link one."""
     while chores := services.metadata.chores("sweep", _CHORES_PER_BATCH):
-        unused = services.metadata.drop_unused_images(list(chores.values()))
-        if unused and (space := services.metadata.spaces().get(IMAGES)):
-            services.vectors.delete(space, unused)
-        services.blobs.delete_images(unused)
-        services.metadata.finish_chores(list(chores))
+        require_turn()
+        with stage("sweep"):
+            unused = services.metadata.drop_unused_images(list(chores.values()))
+            if unused and (space := services.metadata.spaces().get(IMAGES)):
+                services.vectors.delete(space, unused)
+            services.blobs.delete_images(unused)
+            services.metadata.finish_chores(list(chores))
+
+
+def tidy(services: Services, require_turn: Callable[[], None] = _go_on) -> None:
+    sweep(services, require_turn)
+    retag(services)

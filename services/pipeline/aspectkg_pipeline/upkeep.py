@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from aspectkg.batching import batches
-from aspectkg.blobs import DERIVED, UPLOADS, derived_folder
-from aspectkg.errors import ErrorInfo, NotFoundError, UnavailableError
+from aspectkg.batching import IMAGES_PER_CALL, batches
+from aspectkg.blobs import DERIVED, derived_folder
+from aspectkg.errors import ErrorInfo, NotFoundError, OutageError, UnavailableError
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
+from aspectkg.uploads import UPLOADS, upload_key
 from aspectkg.vectors import IMAGES, Space
 from aspectkg_pipeline.steps import Work, current_tags, embed, sweep
 
@@ -42,7 +43,8 @@ class Check:
         wanted = set(map(derived_folder, self._services.metadata.versions(None)))
         blobs = self._services.blobs
         blobs.delete(key for key in blobs.keys(DERIVED) if key.rpartition("/")[0] not in wanted)
-        blobs.delete(blobs.keys(UPLOADS))
+        uploads = set(blobs.keys(UPLOADS))
+        blobs.delete(uploads - set(map(upload_key, self._services.jobs.uploads_in_use())))
 
     def _found(self, reason: str, items: Iterable[str], kind: str = "image") -> list[str]:
         """Reports findings, and returns those to repair."""
@@ -87,12 +89,14 @@ class Check:
         space = spaces[IMAGES]
         try:
             stored, stale = self._read_tags(space)
+        except OutageError:
+            raise  # A store that is down is not damaged, and must not be repaired.
         except UnavailableError:
             stored, stale = set(), []
             for collection in self._found("damaged_collection", [space.collection], "vectors"):
                 vectors.drop(collection)
         if self._repair:
-            sweep(self._services)
+            sweep(self._services, self._work.require_turn)
             stored, stale = self._read_tags(space)
         listed = set(metadata.image_ids())
         if unlisted := self._found("stray_vector", stored - listed):
@@ -108,7 +112,7 @@ class Check:
         stored: set[str] = set()
         stale: list[str] = []
         for batch in batches(self._services.vectors.entries(space), _BATCH):
-            expected = current_tags(self._services, [image for image, _ in batch])
+            expected = current_tags(self._services.metadata, [image for image, _ in batch])
             stored.update(expected)
             stale += [image for image, tags in batch if tags != expected[image]]
         queued = self._services.metadata.chores("retag", None)
@@ -119,7 +123,6 @@ def _fill(work: Work, space: Space, ids: Iterable[str]) -> dict[str, ErrorInfo]:
     """Embeds images that the graph already lists, and reports those that can't be."""
     wanted = sorted(ids)
     failures = embed(work, space, wanted)
-    work.services.metadata.add_chores("retag", wanted)
     work.record(
         [
             JobItem(kind="image", item=image, status="problem", reason="broken", message=e.message)
@@ -138,6 +141,11 @@ def reembed(work: Work) -> None:
     # An interrupted run has left its vectors there.
     stored = {image for image, _ in vectors.entries(new)}
     vectors.delete(new, sorted(stored - listed))
+    if work.helpers:
+        at_once = IMAGES_PER_CALL * work.services.settings.batches_in_flight
+        for some in batches(sorted(listed - stored), at_once):
+            work.helpers.wait(work.helpers.start(new, some))
+        stored = {image for image, _ in vectors.entries(new)}
     _fill(work, new, listed - stored)
     if old and old != new:
         metadata.add_chores("retag", sorted(listed & stored))

@@ -1,0 +1,147 @@
+"""One worker's attempt at one task."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import dropwhile
+
+from aspectkg import context
+from aspectkg.batching import IMAGES_PER_CALL, batches
+from aspectkg.errors import UNEXPECTED, AspectKGError, ErrorInfo, JobEndedError, OutageError
+from aspectkg.interfaces import Services, TaskStore
+from aspectkg.jobs import ACTIVE
+from aspectkg.tasks import Embedding, Task
+from aspectkg.vectors import Space
+from aspectkg_pipeline import performing, steps
+from aspectkg_pipeline.broker import Broker
+from aspectkg_pipeline.metrics import TASKS
+
+logger = logging.getLogger(__name__)
+
+_RENEWALS_PER_LEASE = 4
+_LONGEST_POLL = 0.25
+
+
+class _StoppingError(Exception):
+    """The worker is shutting down, which is no fault of the task's."""
+
+
+class Attempt:
+    """Also the `Helpers` of a job: it hands images to the embedding queue."""
+
+    def __init__(
+        self,
+        task: Task,
+        services: Services,
+        tasks: TaskStore,
+        broker: Broker,
+        stopping: threading.Event,
+    ) -> None:
+        self._task = task
+        self._services = services
+        self._tasks = tasks
+        self._broker = broker
+        self._stopping = stopping
+        self._seconds = services.settings.task_lease
+        self._held_until = time.monotonic() + self._seconds
+        self._over = threading.Event()
+        self._work = steps.Work(services, task.job_id, self, self._require_lease)
+
+    def run(self) -> None:
+        task = self._task
+        threading.Thread(target=self._keep_lease, name="aspectkg-lease", daemon=True).start()
+        with context.handling(task.request_id, bulk=True):
+            try:
+                outcome = self._settle()
+            except OutageError as error:
+                outcome = "lost"
+                logger.warning("The task is due again when its lease runs out: %s", error)
+            finally:
+                self._over.set()
+            TASKS.labels(task.kind, outcome).inc()
+            facts = {"kind": task.kind, "job": task.job_id, "attempt": task.attempt}
+            logger.info("Task %s", outcome, extra=facts)
+
+    def _settle(self) -> str:
+        try:
+            self._perform()
+        except _StoppingError:
+            self._tasks.give_back(self._task.lease, None)
+            return "returned"
+        except JobEndedError:
+            self._tasks.finish(self._task.lease, None)
+            return "cancelled"
+        except OutageError as error:
+            logger.warning("%s", error)
+            return self._retry(error.info)
+        except AspectKGError as error:
+            logger.error("%s", error)
+            self._tasks.finish(self._task.lease, error.info)
+            return "failed"
+        except Exception:
+            logger.exception("The task crashed")
+            return self._retry(UNEXPECTED)
+        self._tasks.finish(self._task.lease, None)
+        # Until the job has ended, another attempt may need its upload.
+        if self._task.kind == "job":
+            job = self._services.jobs.get(self._task.job_id)
+            if job.status == "done":
+                steps.drop_upload(self._services, job.request)
+        return "done"
+
+    def _retry(self, error: ErrorInfo) -> str:
+        self._tasks.give_back(self._task.lease, error)
+        return "retried"
+
+    def _perform(self) -> None:
+        if embedding := self._task.embedding:
+            self._work.record()
+            steps.embed_allowed(self._work, embedding.space, embedding.images)
+        elif self._task.kind == "tidy":
+            steps.tidy(self._services, self._require_lease)
+        else:
+            request = self._services.jobs.get(self._task.job_id).request
+            if request.kind == "check":  # It would otherwise find what a tidy has yet to do.
+                steps.tidy(self._services, self._require_lease)
+            performing.perform(self._work, request)
+            if request.repair or request.kind == "reembed":
+                steps.tidy(self._services, self._require_lease)
+
+    def _keep_lease(self) -> None:
+        while not self._over.wait(self._seconds / _RENEWALS_PER_LEASE):
+            asked = time.monotonic()
+            with suppress(AspectKGError), context.handling(self._task.request_id, self._seconds):
+                if not self._tasks.renew(self._task.lease, self._seconds):
+                    self._held_until = asked
+                    return
+                self._held_until = asked + self._seconds
+
+    def _require_lease(self) -> None:
+        if self._stopping.is_set():
+            raise _StoppingError
+        if time.monotonic() > self._held_until:
+            raise OutageError("The task's lease could not be renewed.")
+
+    def start(self, space: Space, ids: Sequence[str]) -> list[int]:
+        started = [
+            self._tasks.add_embedding(self._task.job_id, Embedding(space=space, images=some))
+            for some in batches(ids, IMAGES_PER_CALL)
+        ]
+        if started:
+            self._broker.announce("embedding", self._tasks.backlog("embedding").due)
+        return started
+
+    def done(self, started: Sequence[int]) -> bool:
+        return not any(map(self._tasks.is_open, started))
+
+    def wait(self, started: Sequence[int]) -> None:
+        pause = 0.01
+        while started:
+            started = list(dropwhile(lambda task: not self._tasks.is_open(task), started))
+            self._require_lease()
+            if self._services.jobs.get(self._task.job_id).status not in ACTIVE:
+                raise JobEndedError(f"The job {self._task.job_id} has ended.")
+            if started:
+                time.sleep(pause := min(pause * 1.5, _LONGEST_POLL))

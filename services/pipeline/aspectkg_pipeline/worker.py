@@ -1,0 +1,97 @@
+"""A Celery worker on one queue."""
+
+import logging
+import os
+import threading
+import time
+from typing import get_args
+
+from celery import signals
+
+from aspectkg import context
+from aspectkg.errors import AspectKGError, OutageError
+from aspectkg.interfaces import Services, TaskStore
+from aspectkg.tasks import Queue
+from aspectkg_pipeline.attempts import Attempt
+from aspectkg_pipeline.broker import TASK_NAME, Broker
+from aspectkg_pipeline.metrics import QUEUE_AGE, QUEUE_DEPTH
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 2
+_STALL_SECONDS = 90
+
+
+class Worker:
+    """Its threads only call services, so nothing is forked and no model is loaded here."""
+
+    def __init__(self, queue: Queue, services: Services, tasks: TaskStore, broker: Broker) -> None:
+        self._queue = queue
+        self._services = services
+        self._tasks = tasks
+        self._broker = broker
+        self._stopping = threading.Event()
+        self._busy: set[int] = set()
+        self._last_lively = time.monotonic()
+        self._trouble: str | None = "The worker is starting."
+
+    def require_ready(self) -> None:
+        if self._trouble:
+            raise OutageError(self._trouble)
+
+    def run(self) -> None:
+        celery = self._broker.celery
+        celery.task(name=TASK_NAME, shared=False)(lambda: self._drain())
+        # With a receiver, Celery leaves the logging as it is.
+        signals.setup_logging.connect(lambda **_: None, weak=False)
+        signals.worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)
+        threading.Thread(target=self._watch, name="aspectkg-watch", daemon=True).start()
+        celery.Worker(
+            queues=[self._queue],
+            pool="threads",
+            concurrency=self._services.settings.worker_concurrency,
+            without_heartbeat=True,
+            without_gossip=True,
+            without_mingle=True,
+            redirect_stdouts=False,
+            quiet=True,
+        ).start()
+
+    def _drain(self) -> None:
+        self._busy.add(threading.get_ident())
+        try:
+            while not self._stopping.is_set() and (
+                task := self._tasks.claim(self._queue, self._services.settings.task_lease)
+            ):
+                Attempt(task, self._services, self._tasks, self._broker, self._stopping).run()
+        except OutageError as error:
+            logger.warning("No task can be taken: %s", error)
+        finally:
+            self._last_lively = time.monotonic()
+            self._busy.discard(threading.get_ident())
+
+    def _watch(self) -> None:
+        """Announces what Redis has lost, and what a dead worker held."""
+        while True:
+            try:
+                with context.handling(timeout=5 * _WATCH_SECONDS):
+                    due = {queue: self._measure(queue) for queue in get_args(Queue)}
+                reached = all(self._broker.announce(queue, due[queue]) for queue in due)
+                self._trouble = None if reached else "Redis can't be reached."
+                if self._trouble or self._busy or not due[self._queue]:
+                    self._last_lively = time.monotonic()
+            except AspectKGError as error:
+                self._trouble, self._last_lively = str(error), time.monotonic()
+            if time.monotonic() - self._last_lively > _STALL_SECONDS:
+                # Celery is known to stop consuming after some reconnections.
+                logger.critical("Tasks are due, but no message comes. Exiting, to be restarted.")
+                os._exit(1)
+            if self._stopping.wait(_WATCH_SECONDS):
+                return
+
+    def _measure(self, queue: Queue) -> int:
+        backlog = self._tasks.backlog(queue)
+        for state in ("due", "waiting", "running"):
+            QUEUE_DEPTH.labels(queue, state).set(getattr(backlog, state))
+        QUEUE_AGE.labels(queue).set(backlog.oldest_seconds)
+        return backlog.due
