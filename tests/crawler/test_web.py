@@ -7,6 +7,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from prometheus_client import REGISTRY
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.settings import Settings
@@ -190,3 +191,19 @@ def test_closing_ends_a_name_lookup(web, monkeypatch):
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: (fetcher.close(), over.wait()))
     assert "cancelled" in str(failure(fetcher, "http://slow.test"))
     over.set()
+
+
+def test_fetches_are_counted_by_outcome_and_kind_of_host(web):
+    def counts():
+        labels = {"host_kind": "service"}
+        samples = [("fetches_total", {"outcome": o}) for o in ("ok", "missing", "failed")]
+        return [
+            REGISTRY.get_sample_value(f"aspectkg_{name}", labels | more) or 0
+            for name, more in [*samples, ("fetch_seconds_count", {})]
+        ]
+
+    server, before = web.serve({"/a": answer(body=b"1"), "/b": answer(404)}), counts()
+    get(web.fetcher(), f"{server.url}/a")
+    with pytest.raises(FetchError):
+        get(web.fetcher(), f"{server.url}/b")
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [1, 1, 0, 2]

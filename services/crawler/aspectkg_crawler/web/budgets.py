@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -46,7 +46,9 @@ class Budgets(Protocol):
 
 
 @dataclass
-class _Account:
+class Account:
+    """The state of one budget, and all its arithmetic. Times are by any one clock."""
+
     running: int = 0
     last_start: float = float("-inf")
     paused_until: float = float("-inf")
@@ -78,13 +80,25 @@ class _Account:
         while self.ends[0] < now - _MINUTE:
             self.ends.popleft()
 
+    def pause(self, until: float) -> None:
+        self.paused_until = max(self.paused_until, until)
+
+    def charge(self, bits_per_second: float, size: int, now: float) -> float:
+        since = max(self.bytes_paid_at, now - _BANDWIDTH_CREDIT_SECONDS)
+        self.bytes_paid_at = since + _MARGIN * 8 * size / bits_per_second
+        return max(0, self.bytes_paid_at - now)
+
+
+def joint_turn(accounts: Mapping[str, Account], limits: Sequence[Limits]) -> float:
+    return max((accounts[each.name].turn(each) for each in limits), default=0)
+
 
 class LocalBudgets:
     """The budgets of one process, shared by its threads. Calls are evenly spaced."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
+        self._accounts: defaultdict[str, Account] = defaultdict(Account)
         self._waiting: dict[object, Sequence[Limits]] = {}
 
     @contextmanager
@@ -104,17 +118,14 @@ class LocalBudgets:
 
     def pause(self, name: str, seconds: float) -> None:
         with self._changed:
-            account = self._accounts[name]
-            account.paused_until = max(account.paused_until, time.monotonic() + seconds)
+            self._accounts[name].pause(time.monotonic() + seconds)
 
     def charge(self, limits: Limits, size: int) -> float:
         if limits.bits_per_second is None:
             return 0
         with self._changed:
-            account, now = self._accounts[limits.name], time.monotonic()
-            since = max(account.bytes_paid_at, now - _BANDWIDTH_CREDIT_SECONDS)
-            account.bytes_paid_at = since + _MARGIN * 8 * size / limits.bits_per_second
-            return max(0, account.bytes_paid_at - now)
+            account = self._accounts[limits.name]
+            return account.charge(limits.bits_per_second, size, time.monotonic())
 
     def _await_turn(self, limits: Sequence[Limits], stop: threading.Event) -> None:
         """Of the callers that may start, the one that has waited longest goes first."""
@@ -134,4 +145,4 @@ class LocalBudgets:
             self._changed.notify_all()
 
     def _turn(self, limits: Sequence[Limits]) -> float:
-        return max((self._accounts[each.name].turn(each) for each in limits), default=0)
+        return joint_turn(self._accounts, limits)

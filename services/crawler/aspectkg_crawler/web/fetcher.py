@@ -4,13 +4,15 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, TypeVar
 
 import httpx
+from prometheus_client import Counter, Histogram
 
 from aspectkg.errors import InvalidInputError
+from aspectkg.metrics import SECONDS
 from aspectkg.settings import Settings
 from aspectkg_crawler.web.addresses import (
     AddressGuard,
@@ -46,6 +48,11 @@ _SHORT_BODY_BYTES = 16 * 1024
 _CONTACT = re.compile(r"[^\s@]@[^\s@.]+\.[^\s@]|https?://[^\s/]")
 # Any other header may be a credential, and is for the first host alone.
 _PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "user-agent")
+
+_FETCHES = Counter("aspectkg_fetches", "Requests to the web.", ["host_kind", "outcome"])
+_FETCH_SECONDS = Histogram(
+    "aspectkg_fetch_seconds", "A request's time on the network.", ["host_kind"], buckets=SECONDS
+)
 
 
 class Fetcher:
@@ -135,9 +142,10 @@ class Fetcher:
             with self._budgets.hold(held, self._stop):
                 used = deadline.used
                 try:
-                    reply = self._send(
-                        request, held, deadline, max_bytes, is_third_party, is_robots
-                    )
+                    with _counted(self._host_kind(url, is_third_party, is_robots), deadline):
+                        reply = self._send(
+                            request, held, deadline, max_bytes, is_third_party, is_robots
+                        )
                 finally:
                     for each in held:
                         if each.pause_after_slow and deadline.used - used > _SLOW_SECONDS:
@@ -153,6 +161,14 @@ class Fetcher:
             or (is_wikimedia(first.host) and is_wikimedia(url.host))
             or self._media_hosts.has(*endpoint(url))
         )
+
+    def _host_kind(self, url: httpx.URL, is_third_party: bool, is_robots: bool) -> str:
+        """One of a few labels, since the web has no end of host names."""
+        if is_third_party:
+            return "robots" if is_robots else "third_party"
+        if self._media_hosts.has(*endpoint(url)):
+            return "media"
+        return "wikimedia" if is_wikimedia(url.host) else "service"
 
     def _host_limits(self, url: httpx.URL, is_robots: bool) -> Limits:
         per_minute = self._settings.third_party_calls_per_minute
@@ -215,6 +231,20 @@ class Fetcher:
 class _SentAwayError(FetchError):
     def __init__(self, host: str, seconds: float, status: int | None = None) -> None:
         super().__init__("failed", f"{host} asks for no calls for {seconds:,.0f} seconds.", status)
+
+
+@contextmanager
+def _counted(host_kind: str, deadline: Deadline) -> Iterator[None]:
+    used, outcome = deadline.used, "failed"
+    try:
+        yield
+        outcome = "ok"
+    except FetchError as error:
+        outcome = "throttled" if error.status == 429 else error.reason
+        raise
+    finally:
+        _FETCHES.labels(host_kind, outcome).inc()
+        _FETCH_SECONDS.labels(host_kind).observe(deadline.used - used)
 
 
 def _is_hopeless(error: FetchError) -> bool:
