@@ -14,6 +14,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from aspectkg.errors import InvalidInputError, TooLargeError
+from aspectkg.vectors import IMAGES, PASSAGES
 
 MIB = 1024 * 1024
 
@@ -83,6 +84,8 @@ class Settings(BaseSettings):
     tls_key: Path | None = None
     tls_authority: Path | None = None
     """Certificates to trust in place of the usual ones."""
+    service_tls: bool = False
+    """The services also use the certificate among themselves, and not only the gateway."""
     requests_per_second: PositiveFloat = 200
     """For each API key, at each gateway."""
     max_concurrent_requests: PositiveInt = 32
@@ -117,6 +120,10 @@ class Settings(BaseSettings):
     task_attempts: PositiveInt = 5
     outage_patience: NonNegativeFloat = 120
     """Seconds for which a worker waits for a service before its attempt fails."""
+
+    def models(self) -> dict[str, str]:
+        """The model's identity for each vector space."""
+        return {IMAGES: self.image_model, PASSAGES: self.text_model}
 
     def require(self, name: str) -> str:
         """A setting that has no default, as text."""

@@ -17,7 +17,7 @@ from aspectkg.errors import (
     UnavailableError,
 )
 from aspectkg.settings import Settings
-from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, ImageVectors, Vectors
+from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 
 if TYPE_CHECKING:
     from aspectkg_embedding.batches import SentenceEncoder
@@ -65,7 +65,7 @@ class EmbeddingService:
         self._sentences = _OnDemand(settings, "text_model", self._load_sentence_encoder)
 
     def models(self) -> dict[str, str]:
-        return {IMAGES: self._settings.image_model, PASSAGES: self._settings.text_model}
+        return self._settings.models()
 
     def embed_images(self, images: Sequence[bytes]) -> ImageVectors:
         broken = [] if self._images.loaded and images else self._leading_errors(images)
