@@ -271,7 +271,8 @@ class Seaweed(Server):
         return f"s3://{self.BUCKET}/{secrets.token_hex(6)}"
 
     def stop(self) -> None:
-        super().stop()
+        # Asked to stop, it can wait 30 seconds for its own parts. What it has accepted is written.
+        self.kill()
         # It has no setting for where these go, and leaves them behind.
         for part, port in zip(self._PARTS, self._ports[len(self._PARTS) :], strict=True):
             Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -101,6 +102,8 @@ class Settings(BaseSettings):
     """`s3://bucket/prefix`, with the `AWS_*` variables, or a folder that all services share."""
     qdrant_url: str = ""
     qdrant_api_key: SecretStr = SecretStr("")
+    qdrant_prefix: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")] = "aspectkg"
+    """Begins the names of the graph's collections. Graphs on one server each need their own."""
     qdrant_shards: PositiveInt = 1
     qdrant_replicas: PositiveInt = 1
     qdrant_quantization: Literal["int8", "none"] = "int8"

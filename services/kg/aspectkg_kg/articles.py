@@ -36,7 +36,7 @@ def images_to_embed(connection: Connection, job_id: str, batch: Sequence[Article
     wanted: list[str] = []
     met: set[int] = set()
     for article in batch:
-        if identity.clash(connection, article):
+        if identity.refusal(connection, article):
             continue
         if stored := identity.stored_version(
             connection, identity.entity_of(connection, article), article
@@ -57,8 +57,8 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
     # The crawler stored their bytes, but they are broken or their article is not wanted.
     images.add_chores(connection, "sweep", offered - known)
     for article in batch:
-        if clash := identity.clash(connection, article):
-            jobs.record(connection, job_id, [clash])
+        if refusal := identity.refusal(connection, article):
+            jobs.record(connection, job_id, [refusal])
             continue
         article_id, outcome = _put_one(connection, job_id, article, known)
         if outcome != "added" and jobs.meet_again(connection, job_id, article_id):

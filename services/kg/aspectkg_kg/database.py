@@ -5,17 +5,32 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Integer,
+    Row,
+    Table,
+    create_engine,
+    event,
+    inspect,
+    text,
+)
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from aspectkg.batching import batches
 from aspectkg.errors import IncompatibleGraphError, OutageError, UnavailableError
 from aspectkg_kg.schema import FORMAT_VERSION
 
+T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -24,7 +39,7 @@ _ENGINE_OPTIONS: dict[str, Any] = {
 }
 
 
-def in_lists(ids: Iterable[str]) -> Iterator[list[str]]:
+def in_lists(ids: Iterable[T]) -> Iterator[list[T]]:
     """Splits ids to stay under the databases' limits on bound values."""
     return batches(ids, 5000)
 
@@ -32,6 +47,19 @@ def in_lists(ids: Iterable[str]) -> Iterator[list[str]]:
 def insert_all(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
         connection.execute(table.insert(), rows)
+
+
+class Position(FunctionElement[int]):
+    """Where the second text is within the first, from 1. SQLite's LIKE would stop at a NUL."""
+
+    inherit_cache = True
+    type = Integer()
+
+
+@compiles(Position)
+def _compile_position(element: Position, compiler: SQLCompiler, **options: Any) -> str:
+    name = "instr" if compiler.dialect.name == "sqlite" else "strpos"
+    return f"{name}({compiler.process(element.clauses, **options)})"
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

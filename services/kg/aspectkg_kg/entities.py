@@ -9,7 +9,7 @@ from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE
 from aspectkg.domain import Entity, EntityPage, Name, next_offset
 from aspectkg.errors import AmbiguousNameError, NotFoundError
 from aspectkg.names import fold, nearest
-from aspectkg_kg.database import AnyRow, insert_all
+from aspectkg_kg.database import AnyRow, Position, insert_all
 from aspectkg_kg.schema import articles, entities, names
 
 # The main article comes first: a wiki's before a user's records, and English before the rest.
@@ -65,7 +65,7 @@ def find(connection: Connection, name: str, suggest: bool) -> Entity:
 
 def _nearest(connection: Connection, name: str) -> list[str]:
     known = connection.execute(select(names.c.key, entities.c.name).join(entities).where(_IS_NAME))
-    return nearest(name, {row.key: row.name for row in known})
+    return nearest(name, dict(sorted((row.key, row.name) for row in known)))
 
 
 def page(
@@ -73,7 +73,7 @@ def page(
 ) -> EntityPage:
     conditions = []
     if query:
-        named = _IS_NAME & names.c.key.contains(fold(query), autoescape=True)
+        named = _IS_NAME & (Position(names.c.key, fold(query)) > 0)
         conditions.append(entities.c.id.in_(select(names.c.entity_id).where(named)))
     if types:
         typed = (names.c.kind == "type") & names.c.key.in_([fold(name) for name in types])
@@ -102,7 +102,8 @@ def all_names(connection: Connection) -> list[Name]:
     listing = select(names.c.entity_id).where(
         names.c.kind == "type", names.c.name == DISAMBIGUATION
     )
-    rows = connection.execute(select(names).where(_IS_NAME, names.c.entity_id.not_in(listing)))
+    query = select(names).where(_IS_NAME, names.c.entity_id.not_in(listing))
+    rows = connection.execute(query.order_by(*names.primary_key))
     return [Name(entity_id=r.entity_id, name=r.name, is_title=r.kind == "title") for r in rows]
 
 

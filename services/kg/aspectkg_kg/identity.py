@@ -11,6 +11,7 @@ from aspectkg_kg import entities, images, schema
 from aspectkg_kg.database import AnyRow
 from aspectkg_kg.schema import articles, decisions, links, names, sections
 
+MAX_KEY_BYTES = 1200
 _WIKIDATA_ID = re.compile(r"Q\d+")
 
 
@@ -30,7 +31,8 @@ def wiki_page_id(site: str, title: str) -> str:
 
 
 def _articles_of(connection: Connection, entity_id: str) -> list[AnyRow]:
-    return list(connection.execute(select(articles).where(articles.c.entity_id == entity_id)))
+    query = select(articles).where(articles.c.entity_id == entity_id)
+    return list(connection.execute(query.order_by(*entities.ARTICLE_ORDER)))
 
 
 def entity_of(connection: Connection, article: Article) -> str:
@@ -59,7 +61,25 @@ def _namesakes(connection: Connection, record: Article) -> set[str]:
     return {row.entity_id for row in rows} - apart
 
 
-def clash(connection: Connection, article: Article) -> JobItem | None:
+def refusal(connection: Connection, article: Article) -> JobItem | None:
+    """Why an article can't be stored. The limits are PostgreSQL's, and hold for every graph."""
+    key = (article.entity_id or page_id(article)) + article.site + article.language
+    if len(key.encode()) > MAX_KEY_BYTES:
+        message = f"Its id or, without one, its title is longer than {MAX_KEY_BYTES:,} bytes."
+    elif abs(article.revision or 0) >= 2**63:
+        message = "Its revision number has more than 63 bits."
+    else:
+        return _clash(connection, article)
+    return JobItem(
+        kind="article",
+        item=article.title[:200],
+        status="problem",
+        reason="too_large",
+        message=message,
+    )
+
+
+def _clash(connection: Connection, article: Article) -> JobItem | None:
     """Two files that both number their records from 1 must not have their entities mixed."""
     if not article.part or not article.entity_id or _WIKIDATA_ID.fullmatch(article.entity_id):
         return None

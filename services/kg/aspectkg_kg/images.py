@@ -37,7 +37,7 @@ def downloads(connection: Connection, keys: Iterable[str]) -> dict[str, str]:
 
 
 def add_chores(connection: Connection, kind: Chore, ids: Iterable[str]) -> None:
-    insert_all(connection, chores, [{"kind": kind, "image_id": image} for image in ids])
+    insert_all(connection, chores, [{"kind": kind, "image_id": image} for image in sorted(ids)])
 
 
 def release(connection: Connection, ids: Collection[str]) -> None:

@@ -49,7 +49,7 @@ _DECIDED = (
         literal(1.0).label("score"),
     )
     .select_from(decisions.join(entities).join(images, images.c.id == decisions.c.image_id))
-    .order_by(decisions.c.decided_at)
+    .order_by(decisions.c.decided_at, *decisions.primary_key)
 )
 _OF_ENTITY = [q.where(entities.c.id == bindparam("key")) for q in (_HARVESTED, _DECIDED)]
 _OF_IMAGES = [q.where(images.c.id.in_(bindparam("key"))) for q in (_HARVESTED, _DECIDED)]

@@ -16,7 +16,7 @@ def _articles(connection: Connection, which: ColumnElement[bool]) -> dict[int, A
     found = {
         row.id: Article.model_validate({**row._mapping, "entity_id": row.stated_id, "sections": []})
         for row in connection.execute(
-            select(articles).where(which).order_by(*entities.ARTICLE_ORDER)
+            select(articles).where(which).order_by(*entities.ARTICLE_ORDER, articles.c.id)
         )
     }
     own = select(sections).where(sections.c.article_id.in_(found)).order_by(sections.c.position)
@@ -45,7 +45,7 @@ def of_page(connection: Connection, page_id: str) -> Article | None:
 def live_requests(connection: Connection) -> list[WebRequest]:
     pages: defaultdict[bytes, list[str]] = defaultdict(list)
     query = select(*articles.c["site", "title", "url", "choices"]).where(articles.c.live)
-    for row in connection.execute(query.order_by(articles.c.page_id)):
+    for row in connection.execute(query.order_by(articles.c.page_id, articles.c.id)):
         url = page_url(row.site, row.title) if row.site.endswith(".wikipedia.org") else row.url
         pages[orjson.dumps(row.choices, option=orjson.OPT_SORT_KEYS)].append(url)
     return [WebRequest(entities=urls, **orjson.loads(key)) for key, urls in pages.items()]

@@ -1,4 +1,7 @@
-"""The tables. A change here needs a migration, and a new `FORMAT_VERSION`."""
+"""The tables. A change here needs a migration, and a new `FORMAT_VERSION`.
+
+In PostgreSQL, text has the collation "C", and text of any length is in no B-tree.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -46,6 +49,10 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+# SQLite's integers all have 64 bits, and only one that is declared INTEGER counts by itself.
+_COUNTER = BigInteger().with_variant(Integer(), "sqlite")
 
 
 def _required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
@@ -179,7 +186,7 @@ properties = Table("properties", metadata, _required("name", primary_key=True), 
 chores = Table(
     "chores",
     metadata,
-    _required("ticket", Integer, primary_key=True),
+    _required("ticket", _COUNTER, primary_key=True),
     _required("kind", index=True),
     _required("image_id"),
     sqlite_autoincrement=True,
@@ -201,7 +208,7 @@ jobs = Table(
 job_items = Table(
     "job_items",
     metadata,
-    _required("id", Integer, primary_key=True),
+    _required("id", _COUNTER, primary_key=True),
     _owner("job_id", "jobs.id"),
     _required("kind"),
     _required("item"),
@@ -219,7 +226,7 @@ job_items = Table(
 tasks = Table(
     "tasks",
     metadata,
-    _required("id", Integer, primary_key=True),
+    _required("id", _COUNTER, primary_key=True),
     _required("kind"),
     _required("turn"),
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE")),

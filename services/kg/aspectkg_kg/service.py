@@ -38,7 +38,7 @@ from aspectkg_kg import (
 from aspectkg_kg.database import Database, in_lists, insert_all
 
 _NAMES_VERSION = "names version"
-_VERSIONS = select(schema.entities.c.id, schema.entities.c.version)
+_VERSIONS = select(schema.entities.c.id, schema.entities.c.version).order_by(schema.entities.c.id)
 _SOME_VERSIONS = _VERSIONS.where(schema.entities.c.id.in_(bindparam("ids")))
 
 
@@ -216,13 +216,15 @@ class SqlMetadata:
             images.add_chores(connection, kind, ids)
 
     def chores(self, kind: Chore, limit: int | None) -> dict[int, str]:
-        query = select(schema.chores).where(schema.chores.c.kind == kind).limit(limit)
+        query = select(schema.chores).where(schema.chores.c.kind == kind)
+        query = query.order_by(schema.chores.c.ticket).limit(limit)
         with self._read() as connection:
             return {row.ticket: row.image_id for row in connection.execute(query)}
 
     def finish_chores(self, tickets: Sequence[int]) -> None:
         with self._write() as connection:
-            connection.execute(schema.chores.delete().where(schema.chores.c.ticket.in_(tickets)))
+            for some in in_lists(tickets):
+                connection.execute(schema.chores.delete().where(schema.chores.c.ticket.in_(some)))
 
     def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
         with self._write() as connection:

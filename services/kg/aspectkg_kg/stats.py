@@ -14,8 +14,8 @@ from aspectkg_kg.schema import articles, entities, images, links, sections
 def measure(connection: Connection) -> Stats:
     def images_by(column: Column[Any]) -> dict[str, int]:
         counted = func.count(links.c.image_id.distinct())
-        rows = connection.execute(select(column, counted).group_by(column).order_by(counted.desc()))
-        return {row[0]: row[1] for row in rows}
+        query = select(column, counted).group_by(column).order_by(counted.desc(), column)
+        return {row[0]: row[1] for row in connection.execute(query)}
 
     depths: Counter[bool] = Counter()
     labels, seen = set(), set()

@@ -15,7 +15,7 @@ def take_down(connection: Connection, image_id: str, likeness: Likeness | None) 
     showing = links.c.image_id == image_id
     harvested = select(articles.c.entity_id).join(links).where(showing)
     decided = select(decisions.c.entity_id).where(decisions.c.image_id == image_id)
-    owners = list(connection.scalars(union(harvested, decided)))
+    owners = sorted(connection.scalars(union(harvested, decided)))
     # Only a name on the web means the same file everywhere.
     files = set(connection.scalars(select(links.c.file).where(showing, links.c.download != "")))
     look = {"shape": likeness and likeness.shape, "pixels": likeness and likeness.pixels}
@@ -25,18 +25,19 @@ def take_down(connection: Connection, image_id: str, likeness: Likeness | None) 
     connection.execute(decisions.delete().where(decisions.c.image_id == image_id))
     connection.execute(schema.images.delete().where(schema.images.c.id == image_id))
     images.release(connection, [image_id])
-    entities.touch(connection, schema.entities.c.id.in_(owners))
+    for some in in_lists(owners):
+        entities.touch(connection, schema.entities.c.id.in_(some))
     return owners
 
 
 def blocked_files(connection: Connection, files: Iterable[str]) -> list[str]:
-    query = select(takedowns.c.file).distinct()
+    query = select(takedowns.c.file)
     lists = in_lists(filter(None, files))
-    return [
-        f for some in lists for f in connection.scalars(query.where(takedowns.c.file.in_(some)))
-    ]
+    return sorted(
+        {f for some in lists for f in connection.scalars(query.where(takedowns.c.file.in_(some)))}
+    )
 
 
 def blocked_images(connection: Connection) -> dict[str, Likeness | None]:
-    rows = connection.execute(select(takedowns))
+    rows = connection.execute(select(takedowns).order_by(takedowns.c.image_id))
     return {row.image_id: Likeness(row.shape, row.pixels) if row.pixels else None for row in rows}

@@ -1,9 +1,7 @@
 """Vectors in Qdrant Edge, Qdrant's engine inside this process: one shard for each space."""
 
-import re
 import shutil
 import threading
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +12,11 @@ import qdrant_edge as qdrant
 from aspectkg.errors import AspectKGError, UnavailableError
 from aspectkg.filters import TagFilter
 from aspectkg.vectors import Hit, Space, Vectors
-
-_COLLECTION = re.compile(r"[a-z]+-[0-9a-f]{16}")
-_REMEDY = "Run `aspectkg check --repair` to make them again."
+from aspectkg_retrieval.points import COLLECTION, ID, REMEDY, TAGS, missing, point_id
 
 
 def _points(ids: Iterable[str]) -> "list[qdrant.PointId]":
-    return [str(uuid.UUID(hex=name[:32].ljust(32, "0"))) for name in ids]
+    return [point_id(name) for name in ids]
 
 
 class EdgeVectorStore:
@@ -33,7 +29,7 @@ class EdgeVectorStore:
 
     def upsert(self, space: Space, ids: Sequence[str], vectors: Vectors) -> None:
         points = [
-            qdrant.Point(point, vector, {"id": name, "tags": []})
+            qdrant.Point(point, vector, {ID: name, TAGS: []})
             for point, name, vector in zip(_points(ids), ids, vectors.tolist(), strict=True)
         ]
         with self._shard(space, create_with=vectors.shape[1]) as shard:
@@ -44,8 +40,8 @@ class EdgeVectorStore:
         if space.collection not in self.collections():
             return
         with self._shard(space) as shard:
-            for record in shard.retrieve(_points(tags), with_payload=["id"], with_vector=False):
-                payload = {"tags": list(tags[(record.payload or {})["id"]])}
+            for record in shard.retrieve(_points(tags), with_payload=[ID], with_vector=False):
+                payload = {TAGS: list(tags[(record.payload or {})[ID]])}
                 shard.update(qdrant.UpdateOperation.set_payload([record.id], payload))
             shard.flush()
 
@@ -62,22 +58,22 @@ class EdgeVectorStore:
 
     def search(self, space: Space, query: Vectors, wanted: TagFilter, limit: int) -> list[Hit]:
         conditions: list[qdrant.ConditionType] = [
-            qdrant.FieldCondition("tags", match=qdrant.MatchAny(list(group))) for group in wanted
+            qdrant.FieldCondition(TAGS, match=qdrant.MatchAny(list(group))) for group in wanted
         ]
         request = qdrant.QueryRequest(
             limit=limit,
             query=qdrant.Query.Nearest(query.tolist()),
             filter=qdrant.Filter(must=conditions) if conditions else None,
-            with_payload=["id"],
+            with_payload=[ID],
         )
         with self._shard(space) as shard:
             found = shard.query(request)
-        return [Hit(id=(point.payload or {})["id"], score=point.score) for point in found]
+        return [Hit(id=(point.payload or {})[ID], score=point.score) for point in found]
 
     def get(self, space: Space, ids: Sequence[str]) -> dict[str, Vectors]:
         with self._shard(space) as shard:
-            records = shard.retrieve(_points(ids), with_payload=["id"], with_vector=True)
-        return {r.payload["id"]: np.array(r.vector, np.float32) for r in records if r.payload}
+            records = shard.retrieve(_points(ids), with_payload=[ID], with_vector=True)
+        return {r.payload[ID]: np.array(r.vector, np.float32) for r in records if r.payload}
 
     def entries(self, space: Space) -> Iterator[tuple[str, list[str]]]:
         offset = None
@@ -85,12 +81,12 @@ class EdgeVectorStore:
             request = qdrant.ScrollRequest(offset, 2000, with_payload=True, with_vector=False)
             with self._shard(space) as shard:
                 records, offset = shard.scroll(request)
-            yield from ((r.payload["id"], r.payload["tags"]) for r in records if r.payload)
+            yield from ((r.payload[ID], r.payload[TAGS]) for r in records if r.payload)
             if offset is None:
                 return
 
     def collections(self) -> list[str]:
-        return sorted(p.name for p in self._folder.glob("*") if _COLLECTION.fullmatch(p.name))
+        return sorted(p.name for p in self._folder.glob("*") if COLLECTION.fullmatch(p.name))
 
     def drop(self, collection: str) -> None:
         self._claim()
@@ -117,14 +113,14 @@ class EdgeVectorStore:
                 raise
             except Exception as error:  # Edge raises nothing narrower.
                 raise UnavailableError(
-                    f"The vectors of {space.name} can't be used: {error}. {_REMEDY}"
+                    f"The vectors of {space.name} can't be used: {error}. {REMEDY}"
                 ) from error
 
     def _open(self, space: Space, create_with: int | None) -> qdrant.EdgeShard:
         path = self._folder / space.collection
         if not path.exists():
             if create_with is None:
-                raise UnavailableError(f"The vectors of {space.name} are missing. {_REMEDY}")
+                raise missing(space)
             self._create(path, create_with)
         return qdrant.EdgeShard.load(str(path))
 
@@ -137,7 +133,7 @@ class EdgeVectorStore:
         )
         shard = qdrant.EdgeShard.create(str(staging), config)
         shard.update(
-            qdrant.UpdateOperation.create_field_index("tags", qdrant.PayloadSchemaType.Keyword)
+            qdrant.UpdateOperation.create_field_index(TAGS, qdrant.PayloadSchemaType.Keyword)
         )
         shard.flush()
         shard.close()

@@ -31,3 +31,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_tasks"),
         sqlite_autoincrement=True,
     )
+    if op.get_bind().dialect.name == "postgresql":
+        _match_sqlite()
+
+
+def _match_sqlite() -> None:
+    """Gives PostgreSQL SQLite's byte order, its 64-bit counters and its keys of any length."""
+    inspector = sa.inspect(op.get_bind())
+    for table in set(inspector.get_table_names()) - {"alembic_version"}:
+        texts = [c["name"] for c in inspector.get_columns(table) if isinstance(c["type"], sa.Text)]
+        changes = ", ".join(f'ALTER "{name}" TYPE text COLLATE "C"' for name in texts)
+        op.execute(f"ALTER TABLE {table} {changes}")
+    for table, column in (("chores", "ticket"), ("job_items", "id"), ("tasks", "id")):
+        op.execute(f"ALTER TABLE {table} ALTER {column} TYPE bigint")
+        op.execute(f"ALTER SEQUENCE {table}_{column}_seq AS bigint")
+
+    # An entry of a B-tree holds at most 2,704 bytes.
+    for table, column in (
+        ("articles", "page_id"),
+        ("links", "download"),
+        ("names", "key"),
+        ("takedowns", "file"),
+    ):
+        index = f"ix_{table}_{column}"
+        op.drop_index(index)
+        op.execute(f"CREATE INDEX {index} ON {table} USING spgist ({column})")
+    op.drop_index("ix_entities_sort_key")
+    for table, name, columns in (
+        ("articles", "uq_articles_entity_id", "entity_id, site, language, md5(part)"),
+        ("names", "pk_names", "entity_id, kind, md5(name)"),
+        ("takedowns", "pk_takedowns", "image_id, md5(file)"),
+    ):
+        op.drop_constraint(name, table)
+        op.execute(f"CREATE UNIQUE INDEX {name} ON {table} ({columns})")
