@@ -8,6 +8,7 @@ import typer
 
 from aspectkg.errors import AspectKGError, UnavailableError
 from aspectkg_cli import (
+    backup_commands,
     build_commands,
     embed_command,
     graph_commands,
@@ -15,6 +16,7 @@ from aspectkg_cli import (
     link_commands,
     model_commands,
     query_commands,
+    run_command,
 )
 from aspectkg_cli.output import print_json, say
 
@@ -22,11 +24,13 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for commands in (
     build_commands,
     graph_commands,
+    backup_commands,
     query_commands,
     link_commands,
     model_commands,
     embed_command,
     key_commands,
+    run_command,
 ):
     app.add_typer(commands.app)
 
