@@ -42,7 +42,15 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway.aspect_names import find_aspect
 from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
-from aspectkg_gateway.checks import MAX_NAME_CHARS, require_page, require_range, require_text
+from aspectkg_gateway.checks import (
+    MAX_COUNT,
+    MAX_NAME_CHARS,
+    require_page,
+    require_range,
+    require_text,
+    require_unicode,
+    require_web,
+)
 from aspectkg_gateway.linking import Links
 
 MAX_THUMBNAIL_SIZE = 2048
@@ -121,6 +129,9 @@ class Application(Graph):
             require_text("text", query, self._settings.max_text_chars)
         require_page(limit, offset)
         require_range("offset plus limit", offset + limit, 1, MAX_SEARCH_DEPTH)
+        require_unicode(
+            "filter", "".join([aspect_text(aspect) or "", *as_list(types), *as_list(licences)])
+        )
         owner = self._entity(entity) if entity is not None else None
         wanted = tag_filter(
             entity_id=owner.id if owner else None,
@@ -229,6 +240,9 @@ class Application(Graph):
             self._services.space(IMAGES)
         for source in filter(None, request.files()):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
+        if request.web:
+            require_web(request.web)
+        request = request.model_copy(update={"limit": min(request.limit, MAX_COUNT)})
         if request.refresh and request.web:
             request = request.model_copy(update={"web": to_refresh(request.web, self._metadata)})
         return without_contact(self._pipeline.submit(request))
@@ -243,6 +257,7 @@ class Application(Graph):
     def estimate(self, request: WebRequest) -> Estimate:
         if not request.entities and not request.types:
             raise InvalidInputError("An estimate needs entities or types on the web.")
+        require_web(request)
         return self._services.crawler.estimate(request)
 
     def job(self, job_id: str) -> Job:

@@ -22,9 +22,10 @@ from aspectkg.linking import (
 )
 from aspectkg.settings import Settings
 from aspectkg.vectors import Hit
-from aspectkg_gateway.checks import require_range, require_text
+from aspectkg_gateway.checks import require_encodable, require_range, require_text
 
 R = TypeVar("R", bound=AnnotateRequest)
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 MAX_IMAGES_PER_ASPECT = 100
@@ -38,11 +39,12 @@ def _require_batch(texts: Sequence[str]) -> None:
 
 
 def _each(
-    requests: Sequence[R], check: Callable[[R], R], answer: Callable[[list[R]], Sequence[T]]
+    requests: Sequence[Item],
+    check: Callable[[Item], Item],
+    answer: Callable[[list[Item]], Sequence[T]],
 ) -> list[T | Failure]:
     """Answers the requests that pass their check, and keeps the others' places."""
-    _require_batch([request.text for request in requests])
-    checked: list[R | Failure] = []
+    checked: list[Item | Failure] = []
     for request in requests:
         try:
             checked.append(check(request))
@@ -58,6 +60,7 @@ class Links:
         self._settings = settings
 
     def link(self, requests: Sequence[LinkRequest]) -> list[Linking[Image] | Failure]:
+        _require_batch([request.text for request in requests])
         results = _each(requests, self._check_link, self._linker.link)
         found = [result for result in results if not isinstance(result, Failure)]
         pictures = _Pictures(
@@ -66,6 +69,7 @@ class Links:
         return [r if isinstance(r, Failure) else pictures.linking(r) for r in results]
 
     def annotate(self, requests: Sequence[AnnotateRequest]) -> list[Annotation[Image] | Failure]:
+        _require_batch([request.text for request in requests])
         results = _each(requests, self._check_text, self._linker.annotate)
         found = [result for result in results if not isinstance(result, Failure)]
         pictures = _Pictures(
@@ -75,7 +79,11 @@ class Links:
 
     def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
         _require_batch([example.context.paragraph.content for example in examples])
-        return self._linker.rank(examples)
+        return _each(examples, self._check_example, self._linker.rank)
+
+    def _check_example(self, example: Example) -> Example:
+        require_encodable("example", example)
+        return example
 
     def _check_text(self, request: R) -> R:
         require_text("text", request.text, self._settings.max_text_chars)
