@@ -24,12 +24,14 @@ from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 Item = TypeVar("Item", bound=bytes | str)
 Result = TypeVar("Result")
 
-# A batch is sized to take this long, on whatever hardware. It is the most that a query waits.
+# A batch is sized to take this long, on whatever hardware. A query waits for one at most.
 _SLICE_SECONDS = 0.25
 # Bulk work gets a slice after queries have had the model for this long.
 _QUERY_TURN_SECONDS = 1
 _BULK_SHARE = 0.75
 _FIRST_SLICE = 8
+# Fewer images share the cores step by step, which is slow whenever another process wants one.
+_LEAST_IMAGES = 8
 # An item's cost is 1, and 1 more for each of these in its size.
 _BYTES_PER_COST = MIB
 _CHARACTERS_PER_COST = 64
@@ -87,7 +89,9 @@ class _Lane(Generic[Item, Result]):
         model: Callable[[list[Item]], list[Result]],
         size_per_cost: int,
         settings: Settings,
+        least_items: int = 1,
     ) -> None:
+        self._least_items = least_items
         self._kind = kind
         self._model = model
         self._size_per_cost = size_per_cost
@@ -185,17 +189,22 @@ class _Lane(Generic[Item, Result]):
         """What has queued, up to one slice, and its cost."""
         queue, now = self._queues[priority], time.monotonic()
         batch: _Batch[Item, Result] = []
-        cost = 0.0
-        while queue and cost < self._slice:
+        cost, items = 0.0, 0
+
+        def has_room() -> bool:
+            return cost < self._slice or items < self._least_items
+
+        while queue and has_room():
             call = queue[0]
             if call.deadline is not None and call.deadline <= now:
                 self._expire(call)
                 continue
             if not (start := call.taken):
                 _WAIT.labels(self._kind, priority).observe(now - call.arrived)
-            while call.taken < len(call.items) and cost < self._slice:
+            while call.taken < len(call.items) and has_room():
                 cost += 1 + len(call.items[call.taken]) / self._size_per_cost
                 call.taken += 1
+                items += 1
             batch.append((call, call.items[start : call.taken]))
             if call.taken == len(call.items):
                 queue.popleft()
@@ -264,7 +273,7 @@ class BatchingEmbedder:
         def text_lane(kind: str, embed: Callable[[list[str]], Vectors]) -> _Lane[str, Vectors]:
             return _Lane(kind, lambda texts: list(embed(texts)), _CHARACTERS_PER_COST, settings)
 
-        self._images = _Lane("images", self._each_image, _BYTES_PER_COST, settings)
+        self._images = _Lane("images", self._each_image, _BYTES_PER_COST, settings, _LEAST_IMAGES)
         self._queries = text_lane("queries", inner.embed_queries)
         self._passages = text_lane("passages", inner.embed_passages)
 
