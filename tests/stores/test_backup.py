@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import shutil
+import subprocess
 import tarfile
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -21,10 +23,11 @@ from aspectkg_kg.database import Database
 from aspectkg_kg.jobs import SqlJobStore
 from aspectkg_kg.service import SqlMetadata
 from aspectkg_retrieval.edge import EdgeVectorStore
+from demo.servers import free_ports
 from tests.graph.support import contents, image_id, picture, searchable, stored_files, write_page
 from tests.stored.test_formats import assert_holds
 from tests.stores.backends import use_s3
-from tests.support import run, run_json, serving
+from tests.support import COMMAND, run, run_json, serving
 
 CROPS = Space(name="crops", model="any")
 
@@ -151,6 +154,26 @@ def test_a_graph_moves_to_a_cluster_and_back(folder, cluster, tmp_path):
     job = jobs.create(JobRequest(kind="check"))
     metadata.put_articles(job.id, [article.model_copy(update={"title": "Weir", "id": "weir"})])
     assert metadata.find_entity("Weir")
+
+
+def test_the_commands_reach_a_cluster_by_its_settings(
+    folder, postgres, seaweed, monkeypatch, tmp_path
+):
+    use_s3(seaweed, monkeypatch)
+    settings = {
+        "ASPECTKG_DATABASE_URL": postgres.new_database(),
+        "ASPECTKG_BLOB_URL": seaweed.new_prefix(),
+        "ASPECTKG_VECTORS_FOLDER": str(tmp_path / "cluster-vectors"),
+        "ASPECTKG_RETRIEVAL_ADDRESS": f"127.0.0.1:{free_ports(1)[0]}",
+        "ASPECTKG_SERVICE_SECRET": "a-secret-for-this-test-only",
+    }
+    with subprocess.Popen([*COMMAND, "run", "retrieval"], env=os.environ | settings) as retrieval:
+        try:
+            run("restore", folder, "--cluster", **settings)
+            run("backup", tmp_path / "back", "--cluster", **settings)
+        finally:
+            retrieval.terminate()
+    assert everything(tmp_path / "back") == everything(folder)
 
 
 def test_a_cluster_with_files_is_refused_and_keeps_them(folder, cluster):
