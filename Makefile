@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+# SeaweedFS 4.09 cuts listings short at 1,000 files.
 TOOLS := postgresql=18.6 redis-server=8.8.0 seaweedfs=4.18 grpcurl=1.9.3 buf=1.66.0
 
 .PHONY: install tools demo cluster protos test lint

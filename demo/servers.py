@@ -245,7 +245,10 @@ class Postgres(Server):
 
 
 class Seaweed(Server):
-    """An S3 server. Only its S3 port asks for the key; its inner ports are open on loopback."""
+    """An S3 server. Only its S3 port asks for the key; its inner ports are open on loopback.
+
+    It holds writes back until 15 seconds after its start, but for the first that it ever gets.
+    """
 
     PROGRAM = "weed"
     BUCKET = "aspectkg"
@@ -300,9 +303,11 @@ class Seaweed(Server):
         ]
 
     def _answers(self) -> bool:
-        """Writing a file makes the bucket, and shows that a volume is ready."""
-        probe = f"http://{HOST}:{self._ports[1]}/buckets/{self.BUCKET}/ready"
+        """Also makes the bucket, which is a folder of the filer's."""
+        s3, filer, master = (f"http://{HOST}:{port}" for port in self._ports[:3])
         with suppress(httpx.HTTPError), httpx.Client(trust_env=False) as client:
-            client.get(f"http://{HOST}:{self.port}/status").raise_for_status()
-            return client.put(probe, content=b"ready").is_success
+            client.get(f"{s3}/status").raise_for_status()
+            has_volumes = client.get(f"{master}/dir/status").json()["Topology"]["Max"] > 0
+            made = client.post(f"{filer}/buckets/{self.BUCKET}/")
+            return has_volumes and made.status_code in (201, 409)
         return False

@@ -2,6 +2,7 @@
 
 import os
 
+import psycopg
 import pytest
 
 from aspectkg.errors import UnavailableError
@@ -30,7 +31,12 @@ def redis(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    yield from _running(Postgres, tmp_path_factory)
+    for server in _running(Postgres, tmp_path_factory):
+        # Flushing each test's new database would take seconds, and guards only against power cuts.
+        with psycopg.connect(server.url, autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("SELECT pg_reload_conf()")
+        yield server
 
 
 @pytest.fixture(scope="session")

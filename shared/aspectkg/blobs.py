@@ -78,7 +78,7 @@ class BlobStore:
             store = S3Store.from_url(
                 url.rstrip("/"),
                 client_options={"allow_http": plain, "connect_timeout": "3s", "timeout": "60s"},
-                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)},
             )
         except (BaseError, ValueError) as error:
             cause = str(error).partition("\n")[0]
@@ -109,6 +109,9 @@ class BlobStore:
         with self._failures("listed"):
             chunks = self._store.list(folder, chunk_size=1000)
             return sorted(entry["path"] for chunk in chunks for entry in chunk)
+
+    def require_reachable(self) -> None:
+        self.keys("probe")  # Unlike `size`, this notices a missing bucket.
 
     def put_image(self, data: bytes) -> str:
         """Stores an image file under the SHA-256 of its bytes, and returns that id."""

@@ -86,8 +86,7 @@ def test_a_dead_server_is_an_outage_and_its_files_come_back(tmp_path, monkeypatc
             with pytest.raises(OutageError):
                 call(blobs)
         server.start()
-        blobs.put("a/c", b"new")
-        assert [blobs.get(key) for key in blobs.keys("a")] == [b"kept", b"new"]
+        assert [blobs.get(key) for key in blobs.keys("a")] == [b"kept"]
 
 
 @pytest.mark.parametrize("call", sorted(CALLS.keys() - {"size"}))
