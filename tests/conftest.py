@@ -36,11 +36,13 @@ def server(sample_folder, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="session", params=["embedded", "http"])
+@pytest.fixture(scope="session", params=["embedded", "http", "grpc"])
 def sample_graph(request, sample_folder, tmp_path_factory):
-    """The same graph in this process and behind a server, so each test holds for both."""
+    """The same graph in this process and behind a server, so each test holds for each."""
     if request.param == "http":
         target = request.getfixturevalue("server").url
+    elif request.param == "grpc":
+        target = request.getfixturevalue("server").grpc_url
     else:
         target = shutil.copytree(sample_folder, tmp_path_factory.mktemp("embedded") / "graph")
     with aspectkg.open_graph(target) as graph:

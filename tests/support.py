@@ -51,10 +51,14 @@ def run_json(*arguments, **options):
 
 @contextmanager
 def serving(folder, **environment):
-    command = [*COMMAND, "serve", "--graph", str(folder), "--port", "0", "--json"]
+    command = [*COMMAND, "serve", "--graph", str(folder), "--json"]
+    command += ["--port", "0", "--grpc-port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
         try:
-            url = json.loads(process.stdout.readline())["url"]
-            yield SimpleNamespace(url=url, folder=folder, process=process)
+            ready = json.loads(process.stdout.readline())
+            grpc_url = f"grpc://127.0.0.1:{ready['grpc_port']}"
+            yield SimpleNamespace(
+                url=ready["url"], grpc_url=grpc_url, folder=folder, process=process
+            )
         finally:
             process.terminate()

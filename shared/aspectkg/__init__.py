@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from aspectkg.errors import AspectKGError
+from aspectkg.errors import AspectKGError, needs_extra
 
 if TYPE_CHECKING:
     from aspectkg.graph import Graph
@@ -11,15 +11,34 @@ if TYPE_CHECKING:
 
 __all__ = ["AspectKGError", "open_graph"]
 
+URL_SCHEMES = ("http://", "https://", "grpc://", "grpcs://")
+
 
 def open_graph(
-    target: "str | os.PathLike[str]", *, create: bool = False, settings: "Settings | None" = None
+    target: "str | os.PathLike[str]",
+    *,
+    create: bool = False,
+    settings: "Settings | None" = None,
+    api_key: str | None = None,
 ) -> "Graph":
-    """Opens a graph's folder, or connects to a server's URL. Both have the same methods."""
-    if isinstance(target, str) and target.startswith(("http://", "https://")):
-        from aspectkg.client import Client
+    """Opens a graph's folder, or connects to a server's URL. Both have the same methods.
 
-        return Client(target)
+    `api_key` takes the place of the setting. A folder needs none.
+    """
+    if isinstance(target, str) and target.startswith(URL_SCHEMES):
+        from pydantic import SecretStr
+
+        from aspectkg.client import Client
+        from aspectkg.settings import load_settings
+
+        settings = settings or load_settings()
+        if api_key is not None:
+            settings = settings.model_copy(update={"api_key": SecretStr(api_key)})
+        if target.startswith("http"):
+            return Client(target, settings=settings)
+        with needs_extra("grpc"):
+            from aspectkg.rpc.graph import connect
+        return connect(target, settings)
 
     from aspectkg_cli.wiring import open_folder
 

@@ -17,7 +17,8 @@ AspectKGError
         └── DeadlineError
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel
@@ -159,3 +160,13 @@ class DeadlineError(OutageError):
 
 UNEXPECTED = AspectKGError("The server failed; its log has the cause.").info
 """What a caller is told of any other exception, whose text could hold a secret."""
+
+
+@contextmanager
+def needs_extra(extra: str = "graph") -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            f"This needs {error.name}. Install AspectKG with the extra `all` or `{extra}`."
+        ) from error

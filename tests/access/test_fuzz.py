@@ -1,7 +1,11 @@
-"""Schemathesis against a real server, whose only web is the local stand-in."""
+"""Schemathesis against a real server, whose only web is the local stand-in.
+
+With FUZZ_CLUSTER=1 the server is a cluster's gateway.
+"""
 
 import json
 import os
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -17,8 +21,9 @@ from aspectkg_gateway.access import Gate
 from aspectkg_gateway.http.server import create_app
 from aspectkg_gateway.keys import add_key
 from tests.access.support import bearer
+from tests.cluster.support import running
 from tests.fake_web import FakeWeb
-from tests.support import serving
+from tests.support import run, serving
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 15))
 
@@ -69,8 +74,22 @@ def with_real_names(values, names):
     return values
 
 
+@contextmanager
+def serve(request, folder, environment, tiny):
+    if not os.environ.get("FUZZ_CLUSTER"):
+        with serving(folder, **environment) as server:
+            yield server
+        return
+    stores = map(request.getfixturevalue, ("redis", "postgres", "seaweed"))
+    with running(
+        folder.with_name("cluster"), *stores, environment, image_model=tiny.image_model
+    ) as c:
+        run("restore", folder, "--cluster", **c.environment)
+        yield c
+
+
 @pytest.fixture(scope="module")
-def target(tmp_path_factory, tiny, sample):
+def target(request, tmp_path_factory, tiny, sample):
     root = tmp_path_factory.mktemp("fuzz")
     with aspectkg.open_graph(root / "graph", create=True, settings=tiny) as graph:
         job = graph.build(sample)
@@ -87,7 +106,7 @@ def target(tmp_path_factory, tiny, sample):
             "no_proxy": "*",
         }
         session.trust_env = False
-        with serving(root / "graph", **environment) as server:
+        with serve(request, root / "graph", environment, tiny) as server:
             description = httpx.get(f"{server.url}/openapi.json", trust_env=False).json()
             # Or it would spend half of its requests on wrong keys.
             for path, method in OPERATIONS:

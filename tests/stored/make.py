@@ -23,6 +23,7 @@ with TemporaryDirectory() as scratch:
     write_records(root / "in/c.jsonl", weir, seeds=[5])
     with aspectkg.open_graph(root / "graph", create=True) as graph:
         graph.build(root / "in")
+        graph.remove_image(image_id(4))
         graph.review("Mill", image_id(2), "rejected", "Parts")
         graph.review("Weir", image_id(3), "accepted", "Fish")
         (root / "contents.json").write_text(json.dumps(contents(graph)))

@@ -7,12 +7,14 @@ from contextlib import closing
 from qdrant_client import QdrantClient
 
 from aspectkg.blobs import BlobStore
+from aspectkg.rpc import contracts
 from aspectkg.settings import Settings
 from aspectkg_kg.database import Database
 from aspectkg_kg.jobs import SqlJobStore
 from aspectkg_kg.service import SqlMetadata
 from aspectkg_retrieval.edge import EdgeVectorStore
 from aspectkg_retrieval.qdrant import QdrantVectorStore
+from tests.rpc.support import served
 
 _QDRANT_URL = os.environ.get("ASPECTKG_TEST_QDRANT_URL")
 
@@ -70,7 +72,19 @@ def qdrant_server(request):
             store.drop(collection)
 
 
+def sql_over_grpc(request):
+    for metadata, jobs in sqlite(request):
+        with served({contracts.METADATA: metadata, contracts.JOBS: jobs}) as remote:
+            yield remote.metadata(), remote.jobs()
+
+
+def edge_over_grpc(request):
+    for store in edge(request):
+        with served({contracts.VECTORS: store}) as remote:
+            yield remote.vectors()
+
+
 BLOBS = [folder, s3]
-SQL = [sqlite, postgresql]
+SQL = [sqlite, postgresql, sql_over_grpc]
 """Each yields a `Metadata` and a `JobStore`."""
-VECTORS = [edge, qdrant_local, *([qdrant_server] if _QDRANT_URL else [])]
+VECTORS = [edge, edge_over_grpc, qdrant_local, *([qdrant_server] if _QDRANT_URL else [])]

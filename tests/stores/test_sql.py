@@ -125,12 +125,11 @@ def test_long_names_are_stored_and_what_cannot_be_costs_the_others_nothing(metad
     outcomes = build(
         article(LONG, picture(B)),
         article("Long id", entity_id=LONG),
-        article("Huge revision", revision=2**63),
         article(LONG, web, entity_id="Q1", redirects=[f"r{LONG}"], types=[LONG]),
         article("Record", site=RECORDS_SITE, part=LONG, aliases=[f"a{LONG}"]),
         article(LONG[:1100]),
     )
-    assert outcomes == ["too_large"] * 3 + ["added"] * 3
+    assert outcomes == ["too_large"] * 2 + ["added"] * 3
     assert [metadata.find_entity(x + LONG).name for x in ("", "r", "a")] == [LONG, LONG, "Record"]
     assert (metadata.image_ids(), metadata.downloads([LONG])) == ([A], {LONG: A})
     metadata.take_down(A, None)

@@ -10,14 +10,13 @@ import numpy as np
 import typer
 
 from aspectkg.batching import image_batches
-from aspectkg.errors import AspectKGError, ErrorInfo, InvalidInputError
+from aspectkg.errors import AspectKGError, ErrorInfo, InvalidInputError, needs_extra
 from aspectkg.pictures import is_picture
 from aspectkg.settings import Settings, load_settings
 from aspectkg.vectors import ImageVectors
 from aspectkg_cli.options import JsonOption, OptionalGraphOption, UrlOption, connect, names_a_graph
 from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file
 from aspectkg_cli.query_commands import read_picture
-from aspectkg_cli.wiring import needs_graph_extra
 
 app = typer.Typer()
 
@@ -30,7 +29,7 @@ def _embedder(
         with connect(graph or Path(), url) as opened:
             yield opened.embed
     else:
-        with needs_graph_extra():
+        with needs_extra():
             from aspectkg_embedding.service import EmbeddingService
 
         yield EmbeddingService(settings).embed_images

@@ -39,13 +39,19 @@ def check(
 @app.command()
 def reembed(
     image_model: Annotated[
-        str, typer.Option(envvar="ASPECTKG_IMAGE_MODEL", help="The model to change over to.")
-    ],
+        str | None, typer.Option(help="The model to change over to. A cluster takes its own.")
+    ] = None,
     graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Change the graph's model, embedding the stored images again."""
-    with connect(graph, None, settings=load_settings(image_model=image_model)) as opened:
+    settings = load_settings(**({"image_model": image_model} if image_model else {}))
+    if url and image_model:
+        raise InvalidInputError("A server changes over to the model that it was started with.")
+    if not url and "image_model" not in settings.model_fields_set:
+        raise InvalidInputError("Give --image-model.")
+    with connect(graph, url, settings=settings) as opened:
         follow("Embedding", lambda on: opened.reembed(on_progress=on), as_json)
 
 
@@ -100,18 +106,23 @@ def review(
 def serve(
     host: Annotated[str, typer.Option(help="Beyond loopback, it needs API keys.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    grpc_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also serve gRPC, on this port.")
+    ] = None,
     graph: GraphOption = DEFAULT_GRAPH,
     as_json: JsonOption = False,
 ) -> None:
     """Serve the HTTP API. Other commands on the graph then work through it."""
 
-    def announce(url: str) -> None:
+    def announce(url: str, grpc_port: int | None) -> None:
         say(f"Serving {graph} at {url}; the API is described at {url}/docs")
+        if grpc_port:
+            say(f"gRPC is on port {grpc_port}.")
         if as_json:
-            print_json({"url": url})
+            print_json({"url": url, "grpc_port": grpc_port})
 
     if not (graph / wiring.DATABASE_FILE).exists():
         say(f"There is no graph at {graph}, so an empty one is made.")
     # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    wiring.serve(graph, host, port, announce)
+    wiring.serve(graph, host, port, grpc_port, announce)

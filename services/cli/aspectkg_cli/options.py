@@ -43,8 +43,10 @@ OffsetOption = Annotated[int, typer.Option(min=0, help="Skip this many.")]
 def connect(
     folder: Path, url: str | None, *, create: bool = False, settings: Settings | None = None
 ) -> "Graph":
-    if url is not None and not url.startswith(("http://", "https://")):
-        raise InvalidInputError(f"--url must start with http:// or https://, not {url!r}.")
+    if url is not None and not url.startswith(aspectkg.URL_SCHEMES):
+        raise InvalidInputError(
+            f"--url must start with {' or '.join(aspectkg.URL_SCHEMES)}, not {url!r}."
+        )
     return aspectkg.open_graph(url or folder, create=create, settings=settings)
 
 

@@ -5,13 +5,14 @@ import re
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from aspectkg import logs
-from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
+from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError, needs_extra
 from aspectkg.graph import Graph
 from aspectkg.interfaces import Services, require_model
 from aspectkg.settings import Settings, load_settings
@@ -22,16 +23,6 @@ DATABASE_FILE = "graph.db"
 BLOBS_FOLDER = "blobs"
 VECTORS_FOLDER = "vectors"
 _MODEL_SETTINGS = {"image_model": IMAGES, "text_model": PASSAGES}
-
-
-@contextmanager
-def needs_graph_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise UnavailableError(
-            f"Local work needs {error.name}. Install AspectKG with the extra `all` or `graph`."
-        ) from error
 
 
 def _prepare(target: str | os.PathLike[str], create: bool) -> Path:
@@ -72,7 +63,7 @@ class Embedded:
     _opening = threading.Lock()
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        with needs_graph_extra():
+        with needs_extra():
             from aspectkg.blobs import BlobStore
             from aspectkg_crawler.service import CrawlerService
             from aspectkg_eal.service import LinkerService
@@ -142,8 +133,15 @@ class Embedded:
         self.ownership.claim(self.settings.lock_timeout, self._jobs.interrupt_active)
 
 
-def serve(target: Path, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    with needs_graph_extra():
+def serve(
+    target: Path,
+    host: str,
+    port: int,
+    grpc_port: int | None,
+    on_ready: Callable[[str, int | None], None],
+) -> None:
+    with needs_extra():
+        from aspectkg_gateway import serving
         from aspectkg_gateway.access import Gate
         from aspectkg_gateway.http import server
 
@@ -167,16 +165,16 @@ def serve(target: Path, host: str, port: int, on_ready: Callable[[str], None]) -
             application.warm_up()
             # The models' libraries have added handlers of their own by now.
             logs.configure("serve", settings)
-            app = server.create_app(
+            embedded.preparer.start()
+            serving.serve(
                 application,
                 embedded.settings,
                 gate,
+                listener,
+                grpc_port,
                 embedded.preparer.note_request,
-                lambda: application.jobs(limit=1),
+                partial(on_ready, url),
             )
-            embedded.preparer.start()
-            on_ready(url)
-            server.run(app, listener, settings)
 
 
 def _local_url(scheme: str, listener: socket.socket) -> str:

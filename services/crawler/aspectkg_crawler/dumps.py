@@ -22,7 +22,9 @@ class _DumpLine(BaseModel):
     url: str = ""
     language: str = Field("", validation_alias=AliasPath("in_language", "identifier"))
     entity_id: str = Field("", validation_alias=AliasPath("main_entity", "identifier"))
-    revision: int | None = Field(None, validation_alias=AliasPath("version", "identifier"))
+    revision: int | None = Field(
+        None, ge=0, lt=2**63, validation_alias=AliasPath("version", "identifier")
+    )
     namespace: int = Field(0, validation_alias=AliasPath("namespace", "identifier"))
     date_modified: datetime | None = None
     redirects: list[_Redirect] | None = None

@@ -67,6 +67,11 @@ class EmbeddingService:
     def models(self) -> dict[str, str]:
         return self._settings.models()
 
+    def load(self) -> None:
+        """Loads now what the first calls would."""
+        for model in (self._images, self._texts, self._sentences):
+            model.get()
+
     def embed_images(self, images: Sequence[bytes]) -> ImageVectors:
         broken = [] if self._images.loaded and images else self._leading_errors(images)
         if len(broken) == len(images):

@@ -37,7 +37,7 @@ class Caller:
     """It showed the token from the graph's folder, so it shares the server's files."""
 
     def require_may_submit(self, request: JobRequest) -> None:
-        if (request.sources or request.word_vectors) and not request.upload and not self.is_local:
+        if request.files() and not request.upload and not self.is_local:
             raise ForbiddenError(
                 "A remote caller can't name files on the server. "
                 "Upload them or, on its machine, use --graph and the graph's folder."

@@ -64,18 +64,14 @@ def _namesakes(connection: Connection, record: Article) -> set[str]:
 def refusal(connection: Connection, article: Article) -> JobItem | None:
     """Why an article can't be stored. The limits are PostgreSQL's, and hold for every graph."""
     key = (article.entity_id or page_id(article)) + article.site + article.language
-    if len(key.encode()) > MAX_KEY_BYTES:
-        message = f"Its id or, without one, its title is longer than {MAX_KEY_BYTES:,} bytes."
-    elif abs(article.revision or 0) >= 2**63:
-        message = "Its revision number has more than 63 bits."
-    else:
+    if len(key.encode()) <= MAX_KEY_BYTES:
         return _clash(connection, article)
     return JobItem(
         kind="article",
         item=article.title[:200],
         status="problem",
         reason="too_large",
-        message=message,
+        message=f"Its id or, without one, its title is longer than {MAX_KEY_BYTES:,} bytes.",
     )
 
 

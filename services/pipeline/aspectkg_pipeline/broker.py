@@ -32,7 +32,9 @@ class Broker:
             worker_cancel_long_running_tasks_on_connection_loss=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
-            broker_transport_options={"max_retries": 0, **_TIMEOUTS},
+            # SQL, not Redis, redelivers. With the emulation, an acknowledgement that meets a dead
+            # Redis keeps its place among the prefetched for ever, and the worker stops consuming.
+            broker_transport_options={"ack_emulation": False, "max_retries": 0, **_TIMEOUTS},
         )
 
     def announce(self, queue: Queue, due: int) -> bool:

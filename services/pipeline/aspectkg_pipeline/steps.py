@@ -165,11 +165,11 @@ def embed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:
     failures: dict[str, ErrorInfo] = {}
 
     def files() -> Iterator[tuple[str, bytes]]:
-        for image in ids:
-            try:
-                yield image, services.blobs.get_image(image)
-            except NotFoundError as error:
-                failures[image] = error.info
+        for image, data in services.blobs.get_images(ids):
+            if data is None:
+                failures[image] = NotFoundError("Its file is missing.").info
+            else:
+                yield image, data
 
     for batch in image_batches(files()):
         with stage("embed"):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from aspectkg.batching import IMAGES_PER_CALL, batches
 from aspectkg.blobs import DERIVED, derived_folder
-from aspectkg.errors import ErrorInfo, NotFoundError, OutageError, UnavailableError
+from aspectkg.errors import ErrorInfo, OutageError, UnavailableError
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
 from aspectkg.uploads import UPLOADS, upload_key
@@ -64,12 +64,11 @@ class Check:
         listed = metadata.image_ids()
         missing, damaged = [], []
         for batch in batches(listed, _BATCH):
-            for image in batch:
-                try:
-                    if image_id(blobs.get_image(image)) != image:
-                        damaged.append(image)
-                except NotFoundError:
+            for image, data in blobs.get_images(batch):
+                if data is None:
                     missing.append(image)
+                elif image_id(data) != image:
+                    damaged.append(image)
             self._work.record(checked=len(batch))
         unused = self._found("unused", metadata.image_ids(unused_only=True))
         strays = self._found("stray_file", set(blobs.image_ids()) - set(listed))

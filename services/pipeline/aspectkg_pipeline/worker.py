@@ -4,13 +4,16 @@ import logging
 import os
 import threading
 import time
+import warnings
 from typing import get_args
 
 from celery import signals
+from celery.exceptions import CPendingDeprecationWarning
 
 from aspectkg import context
 from aspectkg.errors import AspectKGError, OutageError
 from aspectkg.interfaces import Services, TaskStore
+from aspectkg.readiness import Readiness
 from aspectkg.tasks import Queue
 from aspectkg_pipeline.attempts import Attempt
 from aspectkg_pipeline.broker import TASK_NAME, Broker
@@ -19,7 +22,7 @@ from aspectkg_pipeline.metrics import QUEUE_AGE, QUEUE_DEPTH
 logger = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 2
-_STALL_SECONDS = 90
+_STALL_SECONDS = 45
 
 
 class Worker:
@@ -33,18 +36,19 @@ class Worker:
         self._stopping = threading.Event()
         self._busy: set[int] = set()
         self._last_lively = time.monotonic()
-        self._trouble: str | None = "The worker is starting."
-
-    def require_ready(self) -> None:
-        if self._trouble:
-            raise OutageError(self._trouble)
+        self.readiness = Readiness()
 
     def run(self) -> None:
         celery = self._broker.celery
-        celery.task(name=TASK_NAME, shared=False)(lambda: self._drain())
+
+        @celery.task(name=TASK_NAME, shared=False)
+        def work() -> None:
+            self._drain()
+
         # With a receiver, Celery leaves the logging as it is.
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)  # About a setting that is set.
         threading.Thread(target=self._watch, name="aspectkg-watch", daemon=True).start()
         celery.Worker(
             queues=[self._queue],
@@ -77,11 +81,11 @@ class Worker:
                 with context.handling(timeout=5 * _WATCH_SECONDS):
                     due = {queue: self._measure(queue) for queue in get_args(Queue)}
                 reached = all(self._broker.announce(queue, due[queue]) for queue in due)
-                self._trouble = None if reached else "Redis can't be reached."
-                if self._trouble or self._busy or not due[self._queue]:
-                    self._last_lively = time.monotonic()
+                self.readiness.note(None if reached else "Redis can't be reached.")
             except AspectKGError as error:
-                self._trouble, self._last_lively = str(error), time.monotonic()
+                self.readiness.note(str(error))
+            if not self.readiness.is_ready() or self._busy or not due[self._queue]:
+                self._last_lively = time.monotonic()
             if time.monotonic() - self._last_lively > _STALL_SECONDS:
                 # Celery is known to stop consuming after some reconnections.
                 logger.critical("Tasks are due, but no message comes. Exiting, to be restarted.")

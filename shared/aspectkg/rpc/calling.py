@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from itertools import count
 from typing import Any
 
 import grpc
@@ -78,8 +77,8 @@ class Connection:
             self._headers.append(("authorization", f"Bearer {secret}"))
         options = list(_OPTIONS.items())
         if tls:
-            roots = settings.tls_authority and settings.tls_authority.read_bytes()
-            self._channel = grpc.secure_channel(
+            roots = settings.tls_authority.read_bytes() if settings.tls_authority else None
+            self._channel: Any = grpc.secure_channel(
                 address, grpc.ssl_channel_credentials(roots), options
             )
         else:
@@ -90,7 +89,7 @@ class Connection:
 
     def require_ready(self) -> None:
         with self._errors():
-            health = health_pb2_grpc.HealthStub(self._channel)
+            health: Any = health_pb2_grpc.HealthStub(self._channel)
             status = health.Check(health_pb2.HealthCheckRequest(), timeout=2).status
         if status != health_pb2.HealthCheckResponse.SERVING:
             raise OutageError(f"{self._name} is not ready.")
@@ -100,8 +99,8 @@ class Connection:
             raise TooLargeError(f"A request may have at most {self._most_bytes:,} bytes.")
         if method.is_lazy:
             return self._stream(method, request, self._options(True))
-        began = time.monotonic()
-        for failures in count():
+        began, failures = time.monotonic(), 0
+        while True:
             try:
                 if method.streams:
                     return list(self._stream(method, request, self._options(unhurried)))
@@ -114,6 +113,7 @@ class Connection:
                 pause = self._pause(method, error, failures, time.monotonic() - began)
                 if pause is None:
                     raise
+            failures += 1
             time.sleep(pause)
 
     def _pause(

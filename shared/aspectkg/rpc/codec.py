@@ -53,6 +53,7 @@ def _same(value: Any) -> Any:
 
 
 _PLAIN = Codec(_same, _same)
+_Step = tuple[str, Callable[[Any], Any]]
 
 
 def members_of(kind: type) -> dict[str, Member]:
@@ -82,7 +83,9 @@ def record(members: Mapping[str, Member], message: Descriptor) -> Codec:
     """Writes from a mapping of values. An unset field takes its default, or else None."""
     if differing := members.keys() ^ message.fields_by_name.keys():
         raise MismatchError(f"{message.name} and its Python type differ in {sorted(differing)}.")
-    writers, always, when_set = [], [], []
+    writers: list[_Step] = []
+    always: list[_Step] = []
+    when_set: list[_Step] = []
     nulls: dict[str, None] = {}
     for name, member in members.items():
         field = message.fields_by_name[name]

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from types import GenericAlias, NoneType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -78,12 +79,20 @@ class Method:
         try:
             return self._request_class(**self._request.write(given)).SerializeToString()
         except ValueError as error:
-            raise InvalidInputError(f"The request can't be sent: {error}") from None
+            cause = "It is not valid Unicode" if isinstance(error, UnicodeError) else error
+            culprits = ", ".join(name for name in given if not self._fits(name, given[name]))
+            raise InvalidInputError(f"The {culprits} can't be sent: {cause}.") from None
+
+    def _fits(self, name: str, value: object) -> bool:
+        with suppress(ValueError):
+            self._request_class(**self._request.write({name: value}))
+            return True
+        return False
 
     def read_request(self, data: bytes) -> dict[str, Any]:
         try:
             values = self._request.read(self._request_class.FromString(data))
-            return dict(self._arguments.model_validate(values))
+            return dict(vars(self._arguments.model_validate(values)))
         except ValidationError as error:
             raise InvalidInputError.of_fields(error.errors()) from None
         except (DecodeError, ValueError) as error:
@@ -103,7 +112,7 @@ class Method:
         if not self._response:
             return None
         value = self._response.read(self._response_class.FromString(data))
-        return dict(self._result.model_validate({"value": value}))["value"]
+        return vars(self._result.model_validate({"value": value}))["value"]
 
     def write_stream(self, items: Iterable[Any]) -> Iterator[bytes]:
         parts = batches(items, _ITEMS_PER_MESSAGE) if self._chunked else items

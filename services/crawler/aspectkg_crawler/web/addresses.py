@@ -80,9 +80,20 @@ class HostList:
         return re.compile("[a-z0-9-]+".join(map(re.escape, host.split("{language}")))), port
 
 
+# Not the addresses of a cluster's stores, which no page may lead the crawler to.
+_WEB_ADDRESSES = {
+    "wikipedia_url",
+    "wikidata_url",
+    "sparql_url",
+    "commons_url",
+    "openverse_url",
+    "searxng_url",
+}
+
+
 class AddressGuard:
     def __init__(self, settings: Settings) -> None:
-        chosen = [getattr(settings, n) for n in settings.model_fields_set if n.endswith("_url")]
+        chosen = [getattr(settings, name) for name in settings.model_fields_set & _WEB_ADDRESSES]
         self._allowed = HostList([*settings.allowed_hosts, *filter(None, chosen)])
 
     def resolve(self, host: str, port: int) -> list[str]:

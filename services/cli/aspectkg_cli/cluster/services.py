@@ -1,0 +1,110 @@
+"""The roles that put a service behind gRPC."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from aspectkg.blobs import BlobStore
+from aspectkg.errors import InvalidInputError
+from aspectkg.rpc import contracts
+from aspectkg.rpc.clients import Remote
+from aspectkg.rpc.contracts import Contract
+from aspectkg.settings import Settings
+
+
+@dataclass(frozen=True)
+class Offer:
+    services: Mapping[Contract, object]
+    ready: Callable[[], object]
+    """Raises while the role can't do its work."""
+
+
+def open_blobs(settings: Settings) -> BlobStore:
+    return BlobStore.at(settings.require("blob_url"))
+
+
+@contextmanager
+def kg(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_kg.database import Database
+    from aspectkg_kg.jobs import SqlJobStore
+    from aspectkg_kg.service import SqlMetadata
+    from aspectkg_kg.tasks import SqlTaskStore
+
+    with closing(Database.postgres(settings.require("database_url"))) as database:
+        metadata = SqlMetadata(database)
+        services = {
+            contracts.METADATA: metadata,
+            contracts.JOBS: SqlJobStore(database),
+            contracts.TASKS: SqlTaskStore(database, settings),
+        }
+        yield Offer(services, metadata.spaces)
+
+
+@contextmanager
+def retrieval(settings: Settings) -> Iterator[Offer]:
+    if settings.qdrant_url:
+        from aspectkg_retrieval.qdrant import QdrantVectorStore
+
+        with closing(QdrantVectorStore.connect(settings)) as served:
+            yield Offer({contracts.VECTORS: served}, served.collections)
+    elif settings.vectors_folder:
+        with _edge(settings.vectors_folder) as offer:
+            yield offer
+    else:
+        raise InvalidInputError("Set ASPECTKG_QDRANT_URL or ASPECTKG_VECTORS_FOLDER.")
+
+
+@contextmanager
+def _edge(folder: Path) -> Iterator[Offer]:
+    from aspectkg_cli.ownership import Ownership
+    from aspectkg_retrieval.edge import EdgeVectorStore
+
+    folder.mkdir(parents=True, exist_ok=True)
+    ownership = Ownership(folder)
+    ownership.claim(timeout=60, on_claimed=lambda: None)
+    try:
+        with closing(EdgeVectorStore(folder, lambda: None)) as store:
+            yield Offer({contracts.VECTORS: store}, store.collections)
+    finally:
+        ownership.release()
+
+
+@contextmanager
+def embedding(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_embedding.scheduling import BatchingEmbedder
+    from aspectkg_embedding.service import EmbeddingService
+
+    models = EmbeddingService(settings)
+    models.load()
+    with closing(BatchingEmbedder(models, settings)) as embedder:
+        yield Offer({contracts.EMBEDDER: embedder}, lambda: None)
+
+
+@contextmanager
+def crawler(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_crawler.service import CrawlerService
+
+    settings.require("redis_url")  # Without it, each replica would spend a host's whole budget.
+    blobs = open_blobs(settings)
+    with closing(Remote(settings, settings.outage_patience)) as remote:
+        service = CrawlerService(blobs, settings, remote.metadata())
+        yield Offer({contracts.CRAWLER: service}, blobs.require_reachable)
+
+
+@contextmanager
+def eal(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_eal.service import LinkerService
+
+    blobs = open_blobs(settings)
+    with closing(Remote(settings, settings.outage_patience)) as remote:
+        service = LinkerService(
+            remote.embedder(), remote.metadata(), remote.vectors(), remote.jobs(), blobs, settings
+        )
+
+        def ready() -> None:
+            blobs.require_reachable()
+            for role in ("kg", "embedding"):
+                remote.connection(role).require_ready()
+
+        yield Offer({contracts.LINKER: service}, ready)

@@ -1,0 +1,133 @@
+"""A cluster with the default models says what an embedded graph says."""
+
+import json
+import shutil
+
+import httpx
+import pytest
+
+import aspectkg
+from aspectkg.eal_dataset import Example
+from aspectkg.errors import ForbiddenError, UnavailableError
+from aspectkg.jobs import JobRequest
+from aspectkg.rpc.clients import Remote
+from aspectkg.settings import Settings
+from demo.cluster import ROLES
+from tests.cluster.support import answers, assert_alike, call, grpcurl, running, until
+from tests.fake_web import FakeWeb
+from tests.linking.support import example, labelled, write_examples
+from tests.support import run_json
+
+
+@pytest.fixture(scope="module")
+def embedded(sample_folder, tmp_path_factory):
+    with aspectkg.open_graph(
+        shutil.copytree(sample_folder, tmp_path_factory.mktemp("e") / "g")
+    ) as g:
+        yield g
+
+
+@pytest.fixture(scope="module")
+def web():
+    with FakeWeb() as fake:
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def cluster(sample, web, tmp_path_factory, redis, postgres, seaweed):
+    folder = tmp_path_factory.mktemp("cluster")
+    with running(folder, redis, postgres, seaweed, web.environment()) as cluster:
+        cluster.job = run_json(
+            "build", sample.parent, "--url", cluster.url, ASPECTKG_API_KEY=cluster.key
+        )
+        yield cluster
+
+
+def test_the_job_reports_the_same(cluster, embedded):
+    assert cluster.job["counts"] == embedded.jobs().jobs[-1].counts.model_dump()
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_the_answers_are_the_same(cluster, embedded, protocol):
+    url = cluster.url if protocol == "http" else f"grpc://{cluster.grpc_address}"
+    with aspectkg.open_graph(url, api_key=cluster.key) as graph:
+        assert_alike(answers(graph), answers(embedded))
+
+
+def test_grpcurl_needs_only_reflection(cluster, embedded):
+    assert "aspectkg.v1.GraphService" in grpcurl(cluster, cluster.grpc_address, "list").stdout
+    entities = call(cluster, "Entities")["entity_page"]["entities"]
+    assert [e["id"] for e in entities] == [e.id for e in embedded.iter_entities()]
+    found = call(cluster, "Search", text="a cat")["image_page"]["images"]
+    assert [image["id"] for image in found] == [i.id for i in embedded.search("a cat").images]
+    question = {"entity": "Coffee", "text": "It is brewed under pressure."}
+    aspects = call(cluster, "Link", **question)["linking"]["aspects"]
+    assert [a["path"] for a in aspects] == [a.path for a in embedded.link(**question).aspects]
+
+
+def test_grpc_needs_a_key_and_names_no_files_on_the_server(cluster, sample):
+    target = (cluster.grpc_address, "aspectkg.v1.GraphService/Stats")
+    assert "Unauthenticated" in grpcurl(cluster, *target, key="wrong").stderr
+    with (
+        aspectkg.open_graph(f"grpc://{cluster.grpc_address}", api_key=cluster.key) as graph,
+        pytest.raises(ForbiddenError),
+    ):
+        graph.submit(JobRequest(kind="build", sources=[str(sample)]))
+
+
+def test_a_service_answers_only_with_the_secret(cluster):
+    remote = Remote(Settings(kg_address=cluster.environment["ASPECTKG_KG_ADDRESS"]))
+    with pytest.raises(UnavailableError, match="SERVICE_SECRET"):
+        remote.metadata().stats()
+
+
+def test_every_process_has_metrics_behind_the_key(cluster):
+    for role in ROLES:
+        url = f"http://127.0.0.1:{cluster.probe_ports[role]}/metrics"
+        assert httpx.get(url).status_code == 401
+        text = httpx.get(url, headers={"Authorization": f"Bearer {cluster.key}"}).text
+        assert "aspectkg_ready 1.0" in text
+        if role.endswith("-worker"):
+            assert "aspectkg_stage_seconds_count" in text
+
+
+def test_a_request_id_reaches_the_workers_and_no_secret_a_log(cluster):
+    headers = {"Authorization": f"Bearer {cluster.key}", "X-Request-Id": "trace-me"}
+    job = httpx.post(f"{cluster.url}/v1/jobs", json={"kind": "check"}, headers=headers).json()
+    assert cluster.graph.follow(job["id"]).ok
+    until(lambda: "trace-me" in cluster.log("harvest-worker").read_text())
+    hidden = [cluster.key, *(v for n, v in cluster.environment.items() if "SECRET" in n)]
+    for role in ROLES:
+        text = cluster.log(role).read_text()
+        assert {json.loads(line)["role"] for line in text.splitlines()} <= {role}
+        assert not any(secret in text for secret in hidden)
+
+
+def test_a_harvest_keeps_to_the_limits_and_a_removal_leaves_nothing(cluster, web):
+    before = cluster.graph.stats()
+    job = cluster.graph.build(web.titles[0])
+    assert (job.ok, job.counts.added, web.violations) == (True, 1, [])
+    assert cluster.graph.remove(web.titles[0]).images == job.counts.embedded > 0
+    assert cluster.graph.check().problems == []
+    assert cluster.graph.stats() == before
+
+
+def test_a_model_trained_on_an_upload_reaches_a_new_replica(cluster, tmp_path):
+    records = labelled(200, lambda _: "Transport")
+    asked = [Example(**example(999, "Elsewhere", "Food"))]
+    assert cluster.graph.rank(asked)[0].aspects[0].id.endswith("Food")
+    job = cluster.graph.train(write_examples(tmp_path / "odd.jsonl", records), learners=["softmax"])
+    assert job.report.adopted
+    cluster.processes["eal"].terminate()
+    assert cluster.processes["eal"].wait() == 0
+    cluster.start("eal")
+    assert until(lambda: cluster.graph.rank(asked))[0].aspects[0].id.endswith("Transport")
+
+
+def test_a_moved_graph_gives_the_same_answers(
+    embedded, sample_folder, tmp_path, redis, postgres, seaweed
+):
+    with running(tmp_path, redis, postgres, seaweed) as cluster:
+        run_json("restore", sample_folder, "--cluster", **cluster.environment)
+        assert_alike(answers(cluster.graph), answers(embedded))
+        assert cluster.graph.check().problems == []
