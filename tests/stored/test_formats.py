@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 import aspectkg
 from aspectkg_kg.database import Database
 from aspectkg_kg.schema import FORMAT_VERSION, metadata
-from tests.graph.support import contents
+from tests.graph.support import contents, image_id
 
 
 def assert_holds(now, then):
@@ -35,6 +35,19 @@ def test_a_stored_graph_opens_whole(version, tmp_path):
         found = graph.search(image=(tmp_path / "query.png").read_bytes(), types="dam").images
         assert (len(found), found[0].score) == (2, pytest.approx(1, abs=0.02))
         assert graph.check().problems == []
+
+
+def test_an_old_graph_in_a_read_only_folder_is_read_and_left_alone(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    before = (tmp_path / "graph/graph.db").read_bytes()
+    # No mode makes a folder read-only for root.
+    monkeypatch.setattr("os.access", lambda path, _: path != tmp_path / "graph")
+    with aspectkg.open_graph(tmp_path / "graph") as graph:
+        assert [entity.name for entity in graph.iter_entities()] == ["Mill", "Weir"]
+        with pytest.raises(aspectkg.AspectKGError, match="readonly"):
+            graph.review("Mill", image_id(1), "rejected")
+    assert (tmp_path / "graph/graph.db").read_bytes() == before
 
 
 def test_migrations_give_the_schema(tmp_path):

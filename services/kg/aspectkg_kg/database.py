@@ -1,10 +1,13 @@
 """Connections, transactions and the format version."""
 
 import os
+import shutil
 import sqlite3
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import orjson
@@ -91,9 +94,23 @@ class Database:
 
     @classmethod
     def sqlite(cls, file: Path) -> "Database":
-        url = URL.create("sqlite", database=str(file))
         # A log can't be made in a read-only folder. If one is there, another user is writing.
-        if not os.access(file.parent, os.W_OK) and not Path(f"{file}-wal").exists():
+        if os.access(file.parent, os.W_OK) or Path(f"{file}-wal").exists():
+            return cls._sqlite(file)
+        with suppress(UnavailableError):
+            return cls._sqlite(file, read_only=True)
+        # It is in an older format, and only a copy can be migrated.
+        scratch = TemporaryDirectory()
+        copy = shutil.copyfile(file, Path(scratch.name, file.name))
+        cls._sqlite(copy).close()
+        database = cls._sqlite(copy, read_only=True)
+        weakref.finalize(database, scratch.cleanup)
+        return database
+
+    @classmethod
+    def _sqlite(cls, file: Path, read_only: bool = False) -> "Database":
+        url = URL.create("sqlite", database=str(file))
+        if read_only:
             url = url.set(database=file.as_uri(), query={"uri": "true", "immutable": "1"})
         engine = create_engine(
             url, connect_args={"timeout": 120}, max_overflow=-1, **_ENGINE_OPTIONS
