@@ -2,13 +2,14 @@
 
 import logging
 import os
+import signal
 import threading
 import time
-import warnings
-from typing import get_args
+from typing import Any, get_args
 
-from celery import signals
-from celery.exceptions import CPendingDeprecationWarning
+from celery.bootsteps import StartStopStep
+from celery.worker import state
+from kombu.transport.virtual import QoS
 
 from aspectkg import context
 from aspectkg.errors import AspectKGError, OutageError
@@ -23,6 +24,17 @@ logger = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 2
 _STALL_SECONDS = 45
+
+
+class _PromptAcknowledgements(StartStopStep):
+    """A thread's acknowledgement waits for Celery's loop to wake, and so does the next message."""
+
+    def start(self, consumer: Any) -> None:
+        self._ticks = consumer.timer.call_repeatedly(0.05, lambda: None)
+
+    def stop(self, consumer: Any) -> None:
+        if ticks := getattr(self, "_ticks", None):
+            ticks.cancel()
 
 
 class Worker:
@@ -40,26 +52,31 @@ class Worker:
 
     def run(self) -> None:
         celery = self._broker.celery
+        celery.set_default()  # The pool's threads look the task up there.
 
         @celery.task(name=TASK_NAME, shared=False)
         def work() -> None:
             self._drain()
 
-        # With a receiver, Celery leaves the logging as it is.
-        signals.setup_logging.connect(lambda **_: None, weak=False)
-        signals.worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)
-        warnings.simplefilter("ignore", CPendingDeprecationWarning)  # About a setting that is set.
+        celery.steps["consumer"].add(_PromptAcknowledgements)
+        # What a lost connection leaves unacknowledged is announced again, from SQL.
+        QoS.restore_at_shutdown = False
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(ending, self._stop)
         threading.Thread(target=self._watch, name="aspectkg-watch", daemon=True).start()
-        celery.Worker(
+        concurrency = self._services.settings.worker_concurrency
+        celery.WorkController(
             queues=[self._queue],
             pool="threads",
-            concurrency=self._services.settings.worker_concurrency,
+            concurrency=concurrency,
             without_heartbeat=True,
             without_gossip=True,
             without_mingle=True,
-            redirect_stdouts=False,
-            quiet=True,
         ).start()
+
+    def _stop(self, *_: object) -> None:
+        self._stopping.set()
+        state.should_stop = 0  # type: ignore[assignment]
 
     def _drain(self) -> None:
         self._busy.add(threading.get_ident())
@@ -95,7 +112,7 @@ class Worker:
 
     def _measure(self, queue: Queue) -> int:
         backlog = self._tasks.backlog(queue)
-        for state in ("due", "waiting", "running"):
-            QUEUE_DEPTH.labels(queue, state).set(getattr(backlog, state))
+        for name in ("due", "waiting", "running"):
+            QUEUE_DEPTH.labels(queue, name).set(getattr(backlog, name))
         QUEUE_AGE.labels(queue).set(backlog.oldest_seconds)
         return backlog.due
