@@ -2,11 +2,12 @@
 
 import re
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aspectkg.errors import DeadlineError
 
@@ -21,9 +22,13 @@ class RequestContext:
     """By `time.monotonic`."""
     bulk: bool = False
     """Nobody is waiting for the answer, so queries go first."""
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    """Set when the caller has gone, or a worker must let go of its task."""
 
     def seconds_left(self) -> float | None:
         """Raises `DeadlineError` when none are."""
+        if self.abandoned.is_set():
+            raise DeadlineError("The request was abandoned.")
         if self.deadline is None:
             return None
         if (left := self.deadline - time.monotonic()) <= 0:

@@ -12,6 +12,7 @@ AspectKGError
 ├── JobEndedError
 ├── ModelError
 └── UnavailableError
+    ├── DamagedVectorsError
     └── OutageError
         ├── OverloadedError
         └── DeadlineError
@@ -138,6 +139,12 @@ class UnavailableError(AspectKGError):
 
     code = "unavailable"
     statuses = Statuses(503, "UNAVAILABLE")
+
+
+class DamagedVectorsError(UnavailableError):
+    """A space's vectors are missing or can't be opened, so a repair may make them again."""
+
+    code = "damaged_vectors"
 
 
 class OutageError(UnavailableError):

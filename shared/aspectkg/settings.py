@@ -81,6 +81,8 @@ class Settings(BaseSettings):
     """The keys that a server accepts. It is read again whenever it changes."""
     service_secret: Annotated[tuple[SecretStr, ...], NoDecode, _CommaSeparated] = ()
     """What the services of a cluster show each other. All are accepted, and the first is sent."""
+    sources_folder: Path | None = None
+    """A folder on the server whose files any writer may name in a job, with no upload."""
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     tls_authority: Path | None = None
@@ -127,6 +129,10 @@ class Settings(BaseSettings):
     def models(self) -> dict[str, str]:
         """The model's identity for each vector space."""
         return {IMAGES: self.image_model, PASSAGES: self.text_model}
+
+    def shares(self, file: str) -> bool:
+        folder, path = self.sources_folder, Path(file)
+        return bool(folder and ".." not in path.parts and path.is_relative_to(folder.absolute()))
 
     def require(self, name: str) -> str:
         """A setting that has no default, as text."""

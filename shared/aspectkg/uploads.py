@@ -32,9 +32,10 @@ def upload_key(upload: str) -> str:
 def send_files(graph: "Graph", request: JobRequest) -> JobRequest:
     """Uploads the files that a request names, and names them within that upload."""
     paths = list(dict.fromkeys(map(Path, request.files())))
-    if not paths:
+    settings = load_settings()
+    if all(map(settings.shares, request.files())):
         return request
-    data, names = _pack(paths, load_settings().max_request_bytes)
+    data, names = _pack(paths, settings.max_request_bytes)
     inside = dict(zip(paths, names, strict=True))
     sent = request.renamed(lambda file: inside[Path(file)])
     return sent.model_copy(update={"upload": graph.upload("sources.zip", data)})
@@ -56,8 +57,8 @@ def _pack(paths: Sequence[Path], limit: int) -> tuple[bytes, list[str]]:
                     continue
                 if packed.tell() + file.stat().st_size > limit:
                     raise TooLargeError(
-                        f"An upload has at most {limit:,} bytes. Send less at a time, or build "
-                        "on the server's machine."
+                        f"An upload has at most {limit:,} bytes. Send less at a time, or put "
+                        "the files in the server's ASPECTKG_SOURCES_FOLDER."
                     )
                 archive.write(file, f"{origin}/{inside.as_posix()}")
     return packed.getvalue(), names

@@ -134,3 +134,11 @@ def test_only_the_local_token_names_files_on_the_server(keys, files):
             caller.require_may_submit(request.model_copy(update={"upload": "an upload"}))
             with pytest.raises(ForbiddenError):
                 caller.require_may_submit(request)
+
+
+def test_a_writer_may_name_files_only_in_the_sources_folder(tmp_path):
+    caller = Gate(Settings(sources_folder=tmp_path / "in")).identify("")
+    caller.require_may_submit(JobRequest(kind="build", sources=[f"{tmp_path}/in/dump.ndjson"]))
+    for outside in (f"{tmp_path}/in/../secret", f"{tmp_path}/inner", "in/dump.ndjson"):
+        with pytest.raises(ForbiddenError):
+            caller.require_may_submit(JobRequest(kind="build", sources=[outside]))

@@ -63,6 +63,11 @@ def test_a_build_outlives_the_death_of_each_part(start, stores, tiny, tmp_path):
             job = until(lambda: (now := graph.job(job_id)).counts.added > before and now)
             assert job.status in ACTIVE
 
+        progress()
+        cluster.processes["harvest-worker"].terminate()
+        assert cluster.processes["harvest-worker"].wait() == 0
+        assert "Task returned" in cluster.log("harvest-worker").read_text()
+        cluster.start("harvest-worker")
         for role in ("harvest-worker", "embedding-worker", "embedding", "retrieval"):
             progress()
             cluster.processes[role].kill()
@@ -94,7 +99,15 @@ def test_a_backup_taken_during_a_build_restores_clean(start, tmp_path):
         assert graph.check().problems == []
         assert ids(graph.search(image=picture(7), entity="Thing 7", limit=1)) == [image_id(7)]
 
-        # While it runs: with a service gone for good, a job ends as a visible failure.
+        # A takedown that an outage cut short can be asked for again.
+        cluster.processes["retrieval"].kill()
+        with pytest.raises(OutageError):
+            graph.remove_image(image_id(7))
+        cluster.start("retrieval")
+        until(lambda: graph.remove_image(image_id(7)))
+        assert graph.check().problems == []
+
+        # With a service gone for good, a job ends as a visible failure.
         cluster.processes["embedding"].kill()
         new = {"name": "New", "images": [{"path": "9999.png"}]}
         with pytest.raises(OutageError, match=r"Given up after 2 attempts.*embedding service"):

@@ -13,7 +13,7 @@ import trustme
 from aspectkg import context, errors
 from aspectkg.articles import Harvest
 from aspectkg.linking import Failure
-from aspectkg.rpc.contracts import CRAWLER, EMBEDDER, ERROR_TRAILER, GRAPH, JOBS, METADATA
+from aspectkg.rpc.contracts import CRAWLER, EMBEDDER, ERROR_TRAILER, GRAPH, JOBS, LINKER, METADATA
 from aspectkg.rpc.methods import methods_of
 from aspectkg.settings import MIB
 from aspectkg.v1 import graph_pb2
@@ -73,6 +73,20 @@ def test_a_call_ends_at_its_deadline():
         with context.handling(timeout=0.2), pytest.raises(errors.DeadlineError):
             remote.metadata().model("x")
         release.set()
+
+
+def test_a_long_call_ends_on_both_sides_when_its_caller_lets_go():
+    ended = threading.Event()
+
+    def prepare(*_):
+        caller.abandoned.set()
+        context.current().abandoned.wait()
+        ended.set()
+
+    with served({LINKER: SimpleNamespace(prepare=prepare)}) as remote:
+        with context.handling() as caller, pytest.raises(errors.DeadlineError):
+            remote.linker().prepare("x", False)
+        assert ended.wait(30)
 
 
 def test_calls_go_round_the_replicas_and_past_a_dead_one():

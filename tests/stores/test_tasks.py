@@ -59,6 +59,14 @@ def test_builds_run_together_and_a_check_alone_in_its_place(tasks):
     assert [task.kind for task in claim_all(tasks)] == ["tidy"]
 
 
+def test_a_cancelled_check_holds_no_build_back(tasks, database):
+    first, check, second = submit(tasks, "build", "check", "build")
+    assert [task.job_id for task in claim_all(tasks)] == [first]
+    SqlJobStore(database).set_status(check, "cancelled")
+    tasks.finish(tasks.claim("harvest", LONG).lease, None)
+    assert [task.job_id for task in claim_all(tasks)] == [second]
+
+
 def test_a_task_that_kills_its_workers_ends_as_a_failure(tasks, database):
     (job_id,) = submit(tasks, "index")
     dead = tasks.claim("harvest", RUN_OUT)

@@ -4,7 +4,7 @@ import ipaddress
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -33,14 +33,14 @@ class Caller:
     name: str = ""
     """Its key's name, if it showed one."""
     may_write: bool = True
-    is_local: bool = False
-    """It showed the token from the graph's folder, so it shares the server's files."""
+    may_name: Callable[[str], bool] = lambda _: False
+    """Which of the server's files it may give to a job."""
 
     def require_may_submit(self, request: JobRequest) -> None:
-        if request.files() and not request.upload and not self.is_local:
+        if not request.upload and not all(map(self.may_name, request.files())):
             raise ForbiddenError(
                 "A remote caller can't name files on the server. "
-                "Upload them or, on its machine, use --graph and the graph's folder."
+                "Upload them, or put them in its ASPECTKG_SOURCES_FOLDER."
             )
 
 
@@ -48,6 +48,7 @@ class Gate:
     def __init__(self, settings: Settings, local_token: str = "") -> None:
         self._keys = KeyFile(settings.api_keys_file) if settings.api_keys_file else None
         self._local = hashed(local_token) if local_token else None
+        self._shares = settings.shares
         self._rate = settings.requests_per_second
         chosen = self.keyed or "max_concurrent_requests" in settings.model_fields_set
         self.capacity = settings.max_concurrent_requests if chosen else KEYLESS_CONCURRENT_REQUESTS
@@ -75,11 +76,11 @@ class Gate:
         # Hashes are compared, so the time that it takes tells nothing of a key.
         shown = hashed(secret.strip()) if scheme.lower() == "bearer" and secret else ""
         if shown == self._local:
-            return Caller(is_local=True)
+            return Caller(may_name=lambda _: True)
         if self._keys is None:
-            return Caller()
+            return Caller(may_name=self._shares)
         if key := self._keys.current().get(shown):
-            return Caller(key.name, may_write=key.scope == "write")
+            return Caller(key.name, may_write=key.scope == "write", may_name=self._shares)
         raise UnauthenticatedError(
             "The API key is unknown or was revoked."
             if shown

@@ -31,7 +31,9 @@ def serve(
             host = listener.getsockname()[0]
             gate.require_safe(host)
             server = rpc.create_server(graph, settings, gate, on_request)
-            grpc_port = server.start(host, grpc_port, settings if http.tls_context(settings) else None)
+            grpc_port = server.start(
+                host, grpc_port, settings if http.tls_context(settings) else None
+            )
             stack.callback(lambda: server.stop().wait())
             stack.enter_context(Readiness().following(ready, server.set_ready))
         on_ready(grpc_port)

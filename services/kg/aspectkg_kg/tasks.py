@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from aspectkg import context
 from aspectkg.errors import ErrorInfo, OutageError, OverloadedError
-from aspectkg.jobs import Job, JobRequest
+from aspectkg.jobs import ACTIVE, Job, JobRequest
 from aspectkg.settings import Settings
 from aspectkg.tasks import Backlog, Embedding, Lease, Queue, Task, TaskKind
 from aspectkg_kg import jobs, schema
@@ -16,7 +16,6 @@ from aspectkg_kg.database import AnyRow, Database
 from aspectkg_kg.schema import tasks
 
 MAX_WAITING_JOBS = 1000
-_LONGEST_BACKOFF = 30
 
 # Builds run side by side. What deletes or audits images must not meet one that is half done.
 _ALONE, _WITH_BUILDS, _ANY_TIME = "alone", "with builds", "any time"
@@ -49,7 +48,10 @@ def _due(rows: Sequence[AnyRow], queue: Queue, now: datetime) -> Iterator[AnyRow
     begun = any(row.turn == _WITH_BUILDS and row.status == "running" for row in rows)
     ahead: set[str] = set()
     for row in rows:
-        if row.kind == "tidy":
+        ended = row.status not in (None, *ACTIVE)
+        if ended:  # All that is left is to strike it off.
+            free = True
+        elif row.kind == "tidy":
             free = not writing and not begun
         elif row.turn == _ALONE:
             free = not writing and ahead <= {_ANY_TIME}
@@ -57,7 +59,7 @@ def _due(rows: Sequence[AnyRow], queue: Queue, now: datetime) -> Iterator[AnyRow
             free = row.turn == _ANY_TIME or not (locked or _ALONE in ahead)
         if free and row.due_at <= now and _queue_of(row) == queue:
             yield row
-        if row.kind == "job":
+        if row.kind == "job" and not ended:
             ahead.add(row.turn)
 
 
@@ -105,6 +107,8 @@ class SqlTaskStore:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._most_attempts = settings.task_attempts
+        # The pauses double, and together outlast an outage that no single call waits for.
+        self._first_pause = settings.outage_patience / max(2 ** (settings.task_attempts - 1) - 1, 1)
 
     def submit(self, request: JobRequest) -> Job:
         with self._database.write() as connection:
@@ -182,7 +186,8 @@ class SqlTaskStore:
     def give_back(self, lease: Lease, error: ErrorInfo | None) -> None:
         with self._database.write() as connection:
             attempts = connection.scalar(select(tasks.c.attempts).where(_held(lease))) or 0
-            pause = min(2 ** (attempts - 1), _LONGEST_BACKOFF) if error else 0
+            waits = error and attempts < self._most_attempts
+            pause = self._first_pause * 2 ** (attempts - 1) if waits else 0
             change = {
                 "token": "",
                 "due_at": datetime.now(UTC) + timedelta(seconds=pause),

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import dropwhile
 
 from aspectkg import context
@@ -22,10 +22,7 @@ logger = logging.getLogger(__name__)
 
 _RENEWALS_PER_LEASE = 4
 _LONGEST_POLL = 0.25
-
-
-class _StoppingError(Exception):
-    """The worker is shutting down, which is no fault of the task's."""
+_LAST_WORDS_SECONDS = 5
 
 
 class Attempt:
@@ -46,34 +43,43 @@ class Attempt:
         self._stopping = stopping
         self._seconds = services.settings.task_lease
         self._held_until = time.monotonic() + self._seconds
-        self._over = threading.Event()
-        self._work = steps.Work(services, task.job_id, self, self._require_lease)
+        self._work = steps.Work(services, task.job_id, self)
 
     def run(self) -> None:
         task = self._task
-        threading.Thread(target=self._keep_lease, name="aspectkg-lease", daemon=True).start()
         with context.handling(task.request_id, bulk=True):
             try:
                 outcome = self._settle()
             except OutageError as error:
                 outcome = "lost"
                 logger.warning("The task is due again when its lease runs out: %s", error)
-            finally:
-                self._over.set()
             TASKS.labels(task.kind, outcome).inc()
             facts = {"kind": task.kind, "job": task.job_id, "attempt": task.attempt}
             logger.info("Task %s", outcome, extra=facts)
 
+    @contextmanager
+    def _holding(self) -> Iterator[None]:
+        """Every call to a service fails from the moment that this worker must let go."""
+        with context.handling(self._task.request_id, bulk=True) as request:
+            for keep in (self._renew, self._watch):
+                threading.Thread(target=keep, args=[request.abandoned], daemon=True).start()
+            try:
+                yield
+            finally:
+                request.abandoned.set()
+
     def _settle(self) -> str:
         try:
-            self._perform()
-        except _StoppingError:
-            self._tasks.give_back(self._task.lease, None)
-            return "returned"
+            with self._holding():
+                self._perform()
         except JobEndedError:
             self._tasks.finish(self._task.lease, None)
             return "cancelled"
         except OutageError as error:
+            if self._stopping.is_set():
+                with context.handling(self._task.request_id, _LAST_WORDS_SECONDS):
+                    self._tasks.give_back(self._task.lease, None)
+                return "returned"
             logger.warning("%s", error)
             return self._retry(error.info)
         except AspectKGError as error:
@@ -96,33 +102,31 @@ class Attempt:
         return "retried"
 
     def _perform(self) -> None:
+        if self._task.job_id:
+            self._work.record()  # A cancelled job goes no further.
         if embedding := self._task.embedding:
-            self._work.record()
             steps.embed_allowed(self._work, embedding.space, embedding.images)
         elif self._task.kind == "tidy":
-            steps.tidy(self._services, self._require_lease)
+            steps.tidy(self._services)
         else:
             request = self._services.jobs.get(self._task.job_id).request
             if request.kind == "check":  # It would otherwise find what a tidy has yet to do.
-                steps.tidy(self._services, self._require_lease)
+                steps.tidy(self._services)
             performing.perform(self._work, request)
             if request.repair or request.kind == "reembed":
-                steps.tidy(self._services, self._require_lease)
+                steps.tidy(self._services)
 
-    def _keep_lease(self) -> None:
-        while not self._over.wait(self._seconds / _RENEWALS_PER_LEASE):
+    def _renew(self, over: threading.Event) -> None:
+        while not over.wait(self._seconds / _RENEWALS_PER_LEASE):
             asked = time.monotonic()
             with suppress(AspectKGError), context.handling(self._task.request_id, self._seconds):
-                if not self._tasks.renew(self._task.lease, self._seconds):
-                    self._held_until = asked
-                    return
-                self._held_until = asked + self._seconds
+                renewed = self._tasks.renew(self._task.lease, self._seconds)
+                self._held_until = asked + self._seconds if renewed else asked
 
-    def _require_lease(self) -> None:
-        if self._stopping.is_set():
-            raise _StoppingError
-        if time.monotonic() > self._held_until:
-            raise OutageError("The task's lease could not be renewed.")
+    def _watch(self, over: threading.Event) -> None:
+        while not over.wait(_LONGEST_POLL):
+            if self._stopping.is_set() or time.monotonic() > self._held_until:
+                over.set()
 
     def start(self, space: Space, ids: Sequence[str]) -> list[int]:
         started = [
@@ -140,7 +144,6 @@ class Attempt:
         pause = 0.01
         while started:
             started = list(dropwhile(lambda task: not self._tasks.is_open(task), started))
-            self._require_lease()
             if self._services.jobs.get(self._task.job_id).status not in ACTIVE:
                 raise JobEndedError(f"The job {self._task.job_id} has ended.")
             if started:

@@ -4,6 +4,7 @@ So a message holds no data, one delivered twice does no harm, and one that is lo
 """
 
 import logging
+import ssl
 
 from celery import Celery
 from kombu.exceptions import KombuError
@@ -30,6 +31,8 @@ class Broker:
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
             worker_cancel_long_running_tasks_on_connection_loss=False,
+            # By default Celery would accept any certificate.
+            broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             # SQL, not Redis, redelivers. With the emulation, an acknowledgement that meets a dead

@@ -1,5 +1,6 @@
 """The `Pipeline` of a cluster, which leaves long work to the workers."""
 
+from aspectkg.errors import OutageError
 from aspectkg.interfaces import Services, TaskStore
 from aspectkg.jobs import Job, JobRequest
 from aspectkg_pipeline import steps
@@ -21,13 +22,21 @@ class QueuedPipeline:
         """No job is lost here: another worker takes over when a lease runs out."""
 
     def remove(self, entity_id: str) -> int:
-        freed = steps.remove(self._services, entity_id)
-        self._tasks.add_tidy()
-        self._broker.announce("harvest", 1)
-        return freed
+        try:
+            return steps.remove(self._services, entity_id)
+        finally:
+            self._tidy_later()
 
     def take_down(self, image_id: str) -> list[str]:
-        return steps.take_down(self._services, image_id)
+        try:
+            return steps.take_down(self._services, image_id)
+        except OutageError:
+            self._tidy_later()
+            raise
+
+    def _tidy_later(self) -> None:
+        self._tasks.add_tidy()
+        self._broker.announce("harvest", 1)
 
     def retag(self) -> None:
         steps.retag(self._services)

@@ -4,7 +4,7 @@ The order of writing is bytes, then vectors, then the rows that make them visibl
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -42,10 +42,6 @@ class Helpers(Protocol):
     def wait(self, started: Sequence[int]) -> None: ...
 
 
-def _go_on() -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Work:
     """The services, at work on one job."""
@@ -53,11 +49,8 @@ class Work:
     services: Services
     job_id: str
     helpers: Helpers | None = None
-    require_turn: Callable[[], None] = _go_on
-    """Raises when this runner must let go of the job."""
 
     def record(self, items: Sequence[JobItem] = (), **counts: int) -> None:
-        self.require_turn()
         self.services.jobs.record(self.job_id, items, JobCounts(**counts))
 
 
@@ -105,6 +98,7 @@ def drop_upload(services: Services, request: JobRequest) -> None:
 
 
 def remove(services: Services, entity_id: str) -> int:
+    _forget_derived(services, entity_id)  # If files can't be deleted now, nothing is.
     freed = services.metadata.remove_entity(entity_id)
     _forget_derived(services, entity_id)
     return freed
@@ -131,13 +125,15 @@ def _taken_down(services: Services, ids: Sequence[str]) -> dict[str, ErrorInfo]:
 
 def take_down(services: Services, image: str) -> list[str]:
     """Needs no sweep, and so waits for no build: nothing may link a blocked image."""
-    if not services.metadata.has_image(image):
+    owners: list[str] = []
+    if services.metadata.has_image(image):
+        owners = services.metadata.take_down(image, _likeness(services, image))
+    elif image not in services.metadata.blocked_images():  # An outage may have left it half done.
         raise NotFoundError(f"No image has the id {image!r}.")
-    owners = services.metadata.take_down(image, _likeness(services, image))
-    services.blobs.delete_images([image])
-    services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
     for entity in owners:
         _forget_derived(services, entity)
+    services.blobs.delete_images([image])
+    services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
     return owners
 
 
@@ -226,10 +222,9 @@ def _write_tags(services: Services, space: Space, ids: list[str]) -> None:
         tags = {image: own for image, own in now.items() if own != tags[image]}
 
 
-def sweep(services: Services, require_turn: Callable[[], None] = _go_on) -> None:
+def sweep(services: Services) -> None:
     """Deletes images that nothing uses. No build may be running: it could be about to link one."""
     while chores := services.metadata.chores("sweep", _CHORES_PER_BATCH):
-        require_turn()
         with stage("sweep"):
             unused = services.metadata.drop_unused_images(list(chores.values()))
             if unused and (space := services.metadata.spaces().get(IMAGES)):
@@ -238,6 +233,6 @@ def sweep(services: Services, require_turn: Callable[[], None] = _go_on) -> None
             services.metadata.finish_chores(list(chores))
 
 
-def tidy(services: Services, require_turn: Callable[[], None] = _go_on) -> None:
-    sweep(services, require_turn)
+def tidy(services: Services) -> None:
+    sweep(services)
     retag(services)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from aspectkg.batching import IMAGES_PER_CALL, batches
 from aspectkg.blobs import DERIVED, derived_folder
-from aspectkg.errors import ErrorInfo, OutageError, UnavailableError
+from aspectkg.errors import DamagedVectorsError, ErrorInfo
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
 from aspectkg.uploads import UPLOADS, upload_key
@@ -56,7 +56,8 @@ class Check:
             reason=reason,
             message=_FINDINGS[reason],
         )
-        self._work.record([shared.model_copy(update={"item": item}) for item in found])
+        for some in batches(found, _BATCH):
+            self._work.record([shared.model_copy(update={"item": item}) for item in some])
         return found if self._repair else []
 
     def _check_files(self) -> None:
@@ -88,14 +89,12 @@ class Check:
         space = spaces[IMAGES]
         try:
             stored, stale = self._read_tags(space)
-        except OutageError:
-            raise  # A store that is down is not damaged, and must not be repaired.
-        except UnavailableError:
+        except DamagedVectorsError:
             stored, stale = set(), []
             for collection in self._found("damaged_collection", [space.collection], "vectors"):
                 vectors.drop(collection)
         if self._repair:
-            sweep(self._services, self._work.require_turn)
+            sweep(self._services)
             stored, stale = self._read_tags(space)
         listed = set(metadata.image_ids())
         if unlisted := self._found("stray_vector", stored - listed):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import qdrant_edge as qdrant
 
-from aspectkg.errors import AspectKGError, UnavailableError
+from aspectkg.errors import AspectKGError, DamagedVectorsError
 from aspectkg.filters import TagFilter
 from aspectkg.vectors import Hit, Space, Vectors
 from aspectkg_retrieval.points import COLLECTION, ID, REMEDY, TAGS, missing, point_id
@@ -112,7 +112,7 @@ class EdgeVectorStore:
             except AspectKGError:
                 raise
             except Exception as error:  # Edge raises nothing narrower.
-                raise UnavailableError(
+                raise DamagedVectorsError(
                     f"The vectors of {space.name} can't be used: {error}. {REMEDY}"
                 ) from error
 

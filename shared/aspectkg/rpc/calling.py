@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -68,6 +68,7 @@ class Connection:
     ) -> None:
         """With `patience`, a call that is safe to repeat outwaits an outage of so many seconds."""
         self._name = name
+        self._last_failure: str | None = None
         self._timeout = settings.request_timeout
         self._most_bytes = most_bytes
         self._patience = patience
@@ -104,17 +105,28 @@ class Connection:
             try:
                 if method.streams:
                     return list(self._stream(method, request, self._options(unhurried)))
-                with self._errors():
-                    data = self._channel.unary_unary(method.path)(
-                        request, **self._options(unhurried)
-                    )
-                return method.read_response(data)
+                return method.read_response(self._unary(method, request, unhurried))
             except OutageError as error:
                 pause = self._pause(method, error, failures, time.monotonic() - began)
                 if pause is None:
                     raise
             failures += 1
-            time.sleep(pause)
+            context.current().abandoned.wait(pause)
+            context.current().seconds_left()
+
+    def _unary(self, method: Method, request: bytes, unhurried: bool) -> bytes:
+        send = self._channel.unary_unary(method.path)
+        with self._errors():
+            if not unhurried:
+                return bytes(send(request, **self._options(False)))
+            pending = send.future(request, **self._options(True))
+            try:
+                while True:
+                    with suppress(grpc.FutureTimeoutError):
+                        return bytes(pending.result(timeout=0.5))
+                    context.current().seconds_left()
+            finally:
+                pending.cancel()
 
     def _pause(
         self, method: Method, error: OutageError, failures: int, waited: float
@@ -168,7 +180,11 @@ class Connection:
                 return OverloadedError(f"{self._name} has too much to do.")
             case grpc.StatusCode.UNIMPLEMENTED:
                 return UnavailableError(f"{self._name} does not answer as this AspectKG does.")
-        return _NoAnswerError(f"{self._name} can't be reached: {error.details()}")
+        # The details name addresses, which are not for the gateway's callers.
+        if error.details() != self._last_failure:
+            self._last_failure = error.details()
+            logger.warning("%s can't be reached: %s", self._name, self._last_failure)
+        return _NoAnswerError(f"{self._name} can't be reached.")
 
 
 class Stub:

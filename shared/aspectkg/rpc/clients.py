@@ -8,6 +8,7 @@ import numpy as np
 from aspectkg.articles import Article
 from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
 from aspectkg.interfaces import (
+    Chore,
     Crawler,
     Embedder,
     JobStore,
@@ -19,11 +20,12 @@ from aspectkg.interfaces import (
 from aspectkg.rpc import contracts
 from aspectkg.rpc.calling import Connection, Stub
 from aspectkg.settings import Settings
-from aspectkg.vectors import ImageVectors, Vectors
+from aspectkg.vectors import ImageVectors, Space, Vectors
 
 _TEXTS_PER_CALL = 256
 _CHARS_PER_CALL = BYTES_PER_CALL // 4
 _ARTICLES_PER_CALL = 1000
+_IDS_PER_CALL = 50_000
 
 
 def _stacked(parts: Sequence[Vectors]) -> Vectors:
@@ -57,7 +59,21 @@ class _Embedder(Stub):
         return _stacked([self.invoke(name, some) for some in calls])
 
 
+class _Vectors(Stub):
+    def delete(self, space: Space, ids: Sequence[str]) -> None:
+        for some in batches(ids, _IDS_PER_CALL):
+            self.invoke("delete", space, some)
+
+
 class _Metadata(Stub):
+    def add_chores(self, kind: Chore, ids: Sequence[str]) -> None:
+        for some in batches(ids, _IDS_PER_CALL):
+            self.invoke("add_chores", kind, some)
+
+    def forget_images(self, ids: Sequence[str]) -> None:
+        for some in batches(ids, _IDS_PER_CALL):
+            self.invoke("forget_images", some)
+
     def images_to_embed(self, job_id: str, articles: Sequence[Article]) -> list[str]:
         parts = self._in_parts("images_to_embed", job_id, articles)
         return list(dict.fromkeys(image for part in parts for image in part))
@@ -106,7 +122,7 @@ class Remote:
         return cast(Embedder, _Embedder(self.connection("embedding"), self._settings.models()))
 
     def vectors(self) -> VectorStore:
-        return cast(VectorStore, Stub(contracts.VECTORS, self.connection("retrieval")))
+        return cast(VectorStore, _Vectors(contracts.VECTORS, self.connection("retrieval")))
 
     def metadata(self) -> Metadata:
         return cast(Metadata, _Metadata(contracts.METADATA, self.connection("kg")))

@@ -14,7 +14,13 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from aspectkg import context
-from aspectkg.errors import UNEXPECTED, AspectKGError, ErrorInfo, UnavailableError
+from aspectkg.errors import (
+    UNEXPECTED,
+    AspectKGError,
+    ErrorInfo,
+    InvalidInputError,
+    UnavailableError,
+)
 from aspectkg.linking import answer_valid
 from aspectkg.metrics import count_request
 from aspectkg.rpc.contracts import BULK_HEADER, ERROR_TRAILER, MOST_METADATA_BYTES, Contract
@@ -54,7 +60,7 @@ class Server:
         most_bytes: int,
         longest: float | None = None,
     ) -> None:
-        """`longest` caps the callers' deadlines."""
+        """A public server gives `longest`, which caps its callers' deadlines."""
         self._admit = admit
         self._longest = longest
         self._server = grpc.server(
@@ -119,6 +125,13 @@ class Server:
                     if isinstance(items, Generator):
                         items.close()
 
+        def read_once_admitted(requests: Iterator[bytes], call: grpc.ServicerContext) -> bytes:
+            with self._handling(method, call) as review:
+                return method.write_response(answer(next(requests, b""), review))
+
+        # To the caller it is a unary call, but gRPC then leaves a refused request's body unread.
+        if self._longest and not method.streams:
+            return grpc.stream_unary_rpc_method_handler(read_once_admitted)
         if method.streams:
             return grpc.unary_stream_rpc_method_handler(stream)
         return grpc.unary_unary_rpc_method_handler(unary)
@@ -134,6 +147,8 @@ class Server:
             bulk=BULK_HEADER in headers,
         ) as request:
             trailers: list[tuple[str, str | bytes]] = [(context.REQUEST_ID_HEADER, request.id)]
+            if not call.add_callback(request.abandoned.set):
+                request.abandoned.set()
             try:
                 call.set_trailing_metadata(tuple(trailers))
                 with self._admit(method, headers) as review:
@@ -142,6 +157,8 @@ class Server:
                 failure = error
                 if error.statuses.http >= 500:
                     logger.warning("%s", error, extra={"method": method.rpc_name})
+            except grpc.RpcError:
+                failure = InvalidInputError("The request did not arrive whole.")
             except Exception:
                 logger.exception("A call failed", extra={"method": method.rpc_name})
                 failure = UNEXPECTED.to_exception()

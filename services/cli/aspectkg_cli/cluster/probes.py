@@ -1,5 +1,6 @@
 """A small HTTP server for a role's metrics and health."""
 
+import socket
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
@@ -38,6 +39,9 @@ def serve_probes(host: str, port: int, gate: Gate, is_ready: Callable[[], bool])
         def log_message(self, *_: object) -> None:
             pass
 
-    server = ThreadingHTTPServer((host, port), Handler)
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    server = Server((host, port), Handler)
     threading.Thread(target=server.serve_forever, name="aspectkg-probes", daemon=True).start()
     return server.server_port
