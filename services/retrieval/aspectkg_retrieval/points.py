@@ -3,7 +3,7 @@
 import re
 import uuid
 
-from aspectkg.errors import UnavailableError
+from aspectkg.errors import DamagedVectorsError
 from aspectkg.vectors import Space
 
 COLLECTION = re.compile(r"[a-z]+-[0-9a-f]{16}")
@@ -16,5 +16,5 @@ def point_id(name: str) -> str:
     return str(uuid.UUID(hex=name[:32].ljust(32, "0")))
 
 
-def missing(space: Space) -> UnavailableError:
-    return UnavailableError(f"The vectors of {space.name} are missing. {REMEDY}")
+def missing(space: Space) -> DamagedVectorsError:
+    return DamagedVectorsError(f"The vectors of {space.name} are missing. {REMEDY}")

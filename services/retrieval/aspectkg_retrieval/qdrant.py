@@ -39,7 +39,6 @@ _RESCORED = models.SearchParams(
 
 @contextmanager
 def _failures() -> Iterator[None]:
-    """Raises no plain `DamagedVectorsError`, which `check --repair` takes for damaged vectors."""
     try:
         yield
     except ResponseHandlingException as error:
