@@ -43,7 +43,7 @@ class Placement(BaseModel):
     """When the picture was made, as its source writes it."""
     restrictions: list[str] = []
     """Limits other than copyright, such as `trademarked` or `personality`."""
-    origin: Literal["article", "search"] = "article"
+    origin: Literal["article", "search", "model"] = "article"
     query: str = ""
     """The search that found it."""
     score: float = 1

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
     AspectList,
@@ -44,9 +45,11 @@ from aspectkg.settings import Settings, load_settings
 from aspectkg.uploads import send_files
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
+    AssignRequest,
     Batch,
     EmbedRequest,
     EmbedResponse,
+    MoveRequest,
     Results,
     ReviewRequest,
     SearchOptions,
@@ -136,6 +139,8 @@ class Client(Graph):
         licences: Names = (),
         limit: int = PAGE_SIZE,
         offset: int = 0,
+        text: str | None = None,
+        duplicates: bool = False,
     ) -> ImagePage:
         return self._get(
             ImagePage,
@@ -145,6 +150,8 @@ class Client(Graph):
             licences=as_list(licences),
             limit=limit,
             offset=offset,
+            text=text,
+            duplicates=duplicates,
         )
 
     def search(
@@ -206,6 +213,37 @@ class Client(Graph):
             entity=entity, aspect=aspect_text(aspect), image_id=image_id, verdict=verdict
         )
         return self._post(Decision, "/review", request)
+
+    def assign(
+        self,
+        entity: str,
+        images: Sequence[bytes],
+        *,
+        types: Names = (),
+        limit: int = ASPECTS_PER_IMAGE,
+        best_guess: bool = False,
+    ) -> list[Assignment | Failure]:
+        request = AssignRequest(
+            entity=entity,
+            images=list(images),
+            types=as_list(types),
+            limit=limit,
+            best_guess=best_guess,
+        )
+        return self._post(Results[Assignment], "/assign", request).results
+
+    def corrections(
+        self, entity: str | None = None, *, limit: int = PAGE_SIZE, offset: int = 0
+    ) -> CorrectionPage:
+        return self._get(CorrectionPage, "/corrections", entity=entity, limit=limit, offset=offset)
+
+    def move(
+        self, entity: str, image_id: str, to: AspectName, aspect: AspectName | None = None
+    ) -> Decision:
+        request = MoveRequest(
+            entity=entity, image_id=image_id, to=aspect_text(to), aspect=aspect_text(aspect)
+        )
+        return self._post(Decision, "/move", request)
 
     def remove(self, entity: str) -> Removal:
         return self._call(Removal, "DELETE", "/entity", params={"entity": entity})

@@ -85,6 +85,8 @@ class Link(Credit):
     """The search that found the image, when that is its origin."""
     score: float
     status: Literal["unreviewed", "accepted", "rejected"]
+    twin: str = ""
+    """The same for an entity's near duplicates."""
 
 
 class LinkedImage(ImageInfo):
@@ -97,6 +99,8 @@ class Image(LinkedImage, Credit):
 
     aspects: list[list[str]]
     score: float
+    duplicates: list[str] = []
+    """The near duplicates that this image stands for in the answer."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

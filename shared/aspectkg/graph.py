@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, TypeVar
 
+from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
     AspectList,
@@ -22,7 +23,16 @@ from aspectkg.domain import (
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import Estimate, WebRequest
-from aspectkg.jobs import ACTIVE, EXAMPLES_PER_STUDY, Job, JobItemPage, JobPage, JobRequest, Learner
+from aspectkg.jobs import (
+    ACTIVE,
+    EXAMPLES_PER_STUDY,
+    Job,
+    JobItemPage,
+    JobPage,
+    JobRequest,
+    Learner,
+    StudyTask,
+)
 from aspectkg.linking import (
     ASPECTS_PER_ANSWER,
     IMAGES_PER_ASPECT,
@@ -104,8 +114,13 @@ class Graph(ABC):
         licences: Names = (),
         limit: int = PAGE_SIZE,
         offset: int = 0,
+        text: str | None = None,
+        duplicates: bool = False,
     ) -> ImagePage:
-        """The images of an entity, or of one aspect and those beneath it."""
+        """The images of an entity, or of one aspect and those beneath it, the fittest first.
+
+        With `text`, a phrase or a sentence, they are ranked by that.
+        """
 
     @abstractmethod
     def search(
@@ -155,6 +170,33 @@ class Graph(ABC):
         self, entity: str, image_id: str, verdict: Verdict | None, aspect: AspectName | None = None
     ) -> Decision:
         """Accepts or rejects an image for an entity or aspect. This outlives every rebuild."""
+
+    @abstractmethod
+    def assign(
+        self,
+        entity: str,
+        images: Sequence[bytes],
+        *,
+        types: Names = (),
+        limit: int = ASPECTS_PER_IMAGE,
+        best_guess: bool = False,
+    ) -> list[Assignment | Failure]:
+        """The aspects that new image files show. Stores nothing.
+
+        An entity with no aspects, or one that the graph lacks, gets those of its `types`.
+        """
+
+    @abstractmethod
+    def corrections(
+        self, entity: str | None = None, *, limit: int = PAGE_SIZE, offset: int = 0
+    ) -> CorrectionPage:
+        """The searched images that are hidden or moved, and that no person has ruled on."""
+
+    @abstractmethod
+    def move(
+        self, entity: str, image_id: str, to: AspectName, aspect: AspectName | None = None
+    ) -> Decision:
+        """Accepts an image for the aspect `to`, and rejects it for `aspect`, or all others."""
 
     @abstractmethod
     def remove(self, entity: str) -> Removal:
@@ -240,6 +282,7 @@ class Graph(ABC):
         web: WebRequest | None = None,
         offline: bool = False,
         refresh: bool = False,
+        correct: bool = True,
         on_progress: OnProgress | None = None,
     ) -> Job:
         """Adds articles and their images. Bad items are listed in the result, never raised.
@@ -255,6 +298,38 @@ class Graph(ABC):
             web=web if web.entities or web.types or refresh else None,
             offline=offline,
             refresh=refresh,
+            correct=correct,
+        )
+        return self._run(request, on_progress)
+
+    def correct(
+        self,
+        entities: Names = (),
+        *,
+        dry_run: bool = False,
+        undo: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Hides or moves searched images that don't belong. The job's items give the reasons."""
+        request = JobRequest(kind="correct", entities=as_list(entities), dry_run=dry_run, undo=undo)
+        return self._run(request, on_progress)
+
+    def save_assigned(
+        self,
+        entity: str,
+        files: Source | Iterable[Source],
+        *,
+        types: Names = (),
+        best_guess: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Adds pictures to the graph, each in the aspect that `assign` puts first."""
+        request = JobRequest(
+            kind="assign",
+            sources=absolute(files),
+            entities=[entity],
+            types=as_list(types),
+            best_guess=best_guess,
         )
         return self._run(request, on_progress)
 
@@ -274,13 +349,18 @@ class Graph(ABC):
         self,
         datasets: Source | Iterable[Source] = (),
         *,
+        task: StudyTask = "linking",
         learners: Sequence[Learner] = (),
         limit: int = EXAMPLES_PER_STUDY,
         on_progress: OnProgress | None = None,
     ) -> Job:
-        """Fits the linker to eal-dataset-2020 files or the graph, and adopts it if it wins."""
+        """Fits a model to these files or the graph, and adopts it if it wins."""
         request = JobRequest(
-            kind="train", sources=absolute(datasets), learners=list(learners), limit=limit
+            kind="train",
+            task=task,
+            sources=absolute(datasets),
+            learners=list(learners),
+            limit=limit,
         )
         return self._run(request, on_progress)
 
@@ -288,14 +368,16 @@ class Graph(ABC):
         self,
         datasets: Source | Iterable[Source] = (),
         *,
+        task: StudyTask = "linking",
         learners: Sequence[Learner] = (),
         word_vectors: Source | None = None,
         limit: int = EXAMPLES_PER_STUDY,
         on_progress: OnProgress | None = None,
     ) -> Job:
-        """Scores the linker beside the paper's method. The tables are in the job's `report`."""
+        """Scores a model beside the paper's method. The tables are in the job's `report`."""
         request = JobRequest(
             kind="evaluate",
+            task=task,
             sources=absolute(datasets),
             learners=list(learners),
             word_vectors=absolute(word_vectors or "")[0],
@@ -319,12 +401,25 @@ class Graph(ABC):
             offset = page.next_offset
 
     def iter_images(
-        self, entity: str, aspect: AspectName | None = None, *, licences: Names = ()
+        self,
+        entity: str,
+        aspect: AspectName | None = None,
+        *,
+        licences: Names = (),
+        text: str | None = None,
+        duplicates: bool = True,
     ) -> Iterator[Image]:
+        """Every image, and so by default the near duplicates too."""
         offset: int | None = 0
         while offset is not None:
             page = self.images(
-                entity, aspect, licences=licences, limit=MAX_PAGE_SIZE, offset=offset
+                entity,
+                aspect,
+                licences=licences,
+                limit=MAX_PAGE_SIZE,
+                offset=offset,
+                text=text,
+                duplicates=duplicates,
             )
             yield from page.images
             offset = page.next_offset

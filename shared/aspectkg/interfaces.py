@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from aspectkg.articles import Article, Harvest, Retry
+from aspectkg.articles import Article, Harvest, Retry, Section
+from aspectkg.curating import Assignment, Correction, CorrectionPage, Rated, Subject
 from aspectkg.domain import (
     Aspect,
     Decision,
@@ -16,7 +17,7 @@ from aspectkg.domain import (
     Stats,
 )
 from aspectkg.eal_dataset import Example
-from aspectkg.errors import ErrorInfo, IncompatibleGraphError
+from aspectkg.errors import ErrorInfo, IncompatibleGraphError, NotFoundError
 from aspectkg.filters import TagFilter
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import (
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
 
 Chore = Literal["retag", "sweep"]
 """Work that a change to SQL leaves for the other stores, recorded in the same transaction."""
+Correcting = Literal["keep", "apply", "insist", "try"]
+"""Whether new ratings leave the corrections as they are, replace all that were not undone, replace
+all, or only say what the last would do."""
 
 
 class Crawler(Protocol):
@@ -195,6 +199,55 @@ class Metadata(Harvested, Protocol):
         """Returns those that nothing uses, whose bytes and vectors may now be deleted."""
 
 
+class Curation(Protocol):
+    """What the retrieval model reads from SQL and writes to it."""
+
+    def unrated(self, rater: str) -> list[str]:
+        """The entities with images to compare that have changed, or that another model rated."""
+
+    def illustrated(self, searched_only: bool = False) -> list[str]:
+        """The entities with an image in an aspect, or with a searched image."""
+
+    def uncorrected_images(self, entity_id: str) -> list[LinkedImage]: ...
+
+    def put_ratings(self, rated: Rated, rater: str, correcting: Correcting) -> list[Correction]:
+        """Returns the corrections that are then in force."""
+
+    def undo_corrections(self, entity_id: str) -> list[Correction]: ...
+
+    def corrections(self, entity_id: str | None, limit: int, offset: int) -> CorrectionPage: ...
+
+    def hidden_image(self, image_id: str) -> LinkedImage | None:
+        """An image with the links that it would have but for corrections."""
+
+    def has_own_aspects(self, entity_id: str) -> bool: ...
+
+    def vocabulary(self, types: Sequence[str], limit: int) -> dict[str, int]:
+        """The commonest top-level headings among entities of these types, or of any."""
+
+    def put_assigned(self, job_id: str, subject: Subject, sections: Sequence[Section]) -> None:
+        """Adds these sections' images to an entity, and creates it if need be."""
+
+
+class Studying(Protocol):
+    def study(self, job_id: str, request: JobRequest) -> Report:
+        """Trains or evaluates."""
+
+
+class Retriever(Studying, Protocol):
+    def rater(self) -> str:
+        """Names the model in use."""
+
+    def rate(self, entity_id: str) -> Rated: ...
+
+    def rank_images(self, entity_id: str, text: str) -> list[Hit]:
+        """A score for each of an entity's images."""
+
+    def assign(
+        self, subject: Subject, images: Vectors, limit: int, best_guess: bool
+    ) -> list[Assignment]: ...
+
+
 class JobStore(Protocol):
     def create(self, request: JobRequest) -> Job: ...
 
@@ -245,7 +298,7 @@ class TaskStore(Protocol):
     def backlog(self, queue: Queue) -> Backlog: ...
 
 
-class Linker(Protocol):
+class Linker(Studying, Protocol):
     def link(self, requests: Sequence[LinkRequest]) -> list[Linking[Hit] | Failure]:
         """Each request names its entity by id."""
 
@@ -258,9 +311,6 @@ class Linker(Protocol):
 
     def prepare(self, entity_id: str, briefly: bool) -> bool:
         """Returns whether the entity is ready. `briefly` takes only a short step towards that."""
-
-    def study(self, job_id: str, request: JobRequest) -> Report:
-        """Trains or evaluates."""
 
 
 class Pipeline(Protocol):
@@ -287,6 +337,8 @@ class Services:
     metadata: Metadata
     jobs: JobStore
     linker: Linker
+    curation: Curation
+    retriever: Retriever
     blobs: "BlobStore"
     settings: Settings
 
@@ -295,6 +347,17 @@ class Services:
         space = Space(name=name, model=self.embedder.models()[name])
         require_model(self.metadata.spaces().get(name), space.model)
         return space
+
+    def subject(self, name: str, types: Sequence[str]) -> Subject:
+        """With types, a name that the graph lacks is a new entity, and not a mistake."""
+        try:
+            entity = self.metadata.find_entity(name)
+        except NotFoundError as error:
+            if types:
+                return Subject(name=name, types=list(types))
+            hint = " If it is a new one, give its type."
+            raise NotFoundError(f"{error}{hint}", error.candidates) from None
+        return Subject(id=entity.id, name=entity.name, types=list(types) or entity.types)
 
 
 def require_model(stored: Space | None, model: str) -> None:

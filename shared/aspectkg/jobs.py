@@ -14,11 +14,12 @@ from aspectkg.harvesting import WebRequest
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 Learner = Literal["softmax", "coordinate-ascent", "lambdamart"]
+StudyTask = Literal["linking", "retrieval"]
 EXAMPLES_PER_STUDY = 10_000
 
 
 class JobRequest(BaseModel):
-    kind: Literal["build", "check", "reembed", "index", "train", "evaluate"]
+    kind: Literal["build", "check", "reembed", "index", "train", "evaluate", "correct", "assign"]
     sources: list[str] = []
     """What to build, or files of examples to train or evaluate on."""
     upload: str = Field("", pattern=r"^([0-9a-f]{16}-[0-9a-f]{16})?$")
@@ -31,6 +32,16 @@ class JobRequest(BaseModel):
     learners: list[Learner] = []
     word_vectors: str = ""
     limit: PositiveInt = EXAMPLES_PER_STUDY
+    task: StudyTask = "linking"
+    """What to train or evaluate."""
+    correct: bool = True
+    """A build ends by correcting its searched images."""
+    entities: list[str] = []
+    """Those to correct, or the one to assign images to."""
+    types: list[str] = []
+    dry_run: bool = False
+    undo: bool = False
+    best_guess: bool = False
 
     def files(self) -> list[str]:
         """Every path that it names."""
@@ -68,7 +79,17 @@ class JobItem(BaseModel):
     kind: str
     item: str
     status: Literal[
-        "added", "updated", "unchanged", "older", "duplicate", "problem", "withheld", "repaired"
+        "added",
+        "updated",
+        "unchanged",
+        "older",
+        "duplicate",
+        "problem",
+        "withheld",
+        "repaired",
+        "hidden",
+        "moved",
+        "restored",
     ]
     reason: str = ""
     message: str = ""
@@ -76,7 +97,7 @@ class JobItem(BaseModel):
 
 
 class JobCounts(BaseModel):
-    """Items by their status, images embedded or checked, entities prepared and examples used."""
+    """Items by their status, images embedded or checked, entities worked on, and examples used."""
 
     added: int = 0
     updated: int = 0
@@ -90,6 +111,10 @@ class JobCounts(BaseModel):
     checked: int = 0
     prepared: int = 0
     examples: int = 0
+    rated: int = 0
+    hidden: int = 0
+    moved: int = 0
+    restored: int = 0
 
 
 class Job(BaseModel):

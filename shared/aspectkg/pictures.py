@@ -1,12 +1,14 @@
 """Picture files as a person sees them. Pillow is imported only when one is decoded."""
 
 import io
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,6 +30,26 @@ _LEAST_CORRELATION = 0.99
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
+
+
+def picture_files(sources: Iterable[str | Path]) -> Iterator[tuple[str, Path]]:
+    """Each file, and the pictures in and beneath each folder, with their names within it."""
+    for source in map(Path, sources):
+        if not source.is_dir():
+            yield source.name, source
+            continue
+        found = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+        shown = (p for p in found if is_picture(p) and not any(x[0] == "." for x in p.parts))
+        yield from ((name, source / name) for name in sorted(path.as_posix() for path in shown))
+
+
+def read_picture(file: Path, max_bytes: int) -> bytes:
+    try:
+        if file.stat().st_size > max_bytes:
+            raise TooLargeError(f"{file.name} has more than the limit of {max_bytes:,} bytes.")
+        return file.read_bytes()
+    except OSError as error:
+        raise InvalidInputError(f"It can't be read: {error.strerror}.") from None
 
 
 def decode(

@@ -1,6 +1,6 @@
 """Splitting by entity, scoring rankings, and deciding whether a new model is better."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ Ints = NDArray[np.int64]
 
 MIN_EXAMPLES_TO_ADOPT = 30
 _ADOPTION_LEVEL = 0.1
+_SHUFFLES = 200
+_NEWTON_STEPS = 25
 
 
 def folds(entities: Iterable[str], count: int, seed: int = 0) -> Ints:
@@ -32,6 +34,39 @@ def rank_metrics(scores: Floats, starts: Ints, true: Ints) -> tuple[Floats, Floa
     tied = np.add.reduceat(scores == own, starts)
     harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, (above + tied).max() + 1))])
     return (above == 0) / tied, (harmonic[above + tied] - harmonic[above]) / tied
+
+
+def list_metrics(scores: Floats, true: NDArray[np.bool_], depths: Sequence[int]) -> list[float]:
+    """Average precision, then recall at each depth. Ties are averaged over seeded shuffles."""
+    shuffles = 1 if len(np.unique(scores)) == len(scores) else _SHUFFLES
+    orders = np.random.default_rng(0).random((shuffles, len(scores))).argsort(axis=1)
+    ranked = np.take_along_axis(true[orders], np.argsort(-scores[orders], kind="stable"), axis=1)
+    precisions = ranked * ranked.cumsum(axis=1) / np.arange(1, len(scores) + 1)
+    totals = [precisions.sum(), *(ranked[:, :depth].sum() for depth in depths)]
+    return [float(total / ranked.sum()) for total in totals]
+
+
+def sigmoid(log_odds: Floats | float) -> Floats:
+    return np.asarray((1 + np.tanh(np.divide(log_odds, 2))) / 2)
+
+
+def fit_logistic(
+    positives: Floats, negatives: Floats, penalty: float, negative_share: float = 0.3
+) -> tuple[list[float], float]:
+    """The weights and bias, with the negatives counted as that share of all."""
+    sizes = [len(positives), len(negatives)]
+    features = np.column_stack([np.vstack([positives, negatives]), np.ones(sum(sizes))])
+    labels = np.repeat([1, 0], sizes)
+    shares = np.repeat(np.divide([1 - negative_share, negative_share], sizes), sizes)
+    ridge = 2 * np.diag([*[penalty] * positives.shape[1], 0]) + 1e-9 * np.eye(len(features.T))
+    weights = np.zeros(features.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        predicted = sigmoid(features @ weights)
+        gradient = features.T @ (shares * (predicted - labels)) + ridge @ weights
+        curvature = (features.T * shares * predicted * (1 - predicted)) @ features + ridge
+        weights -= np.linalg.solve(curvature, gradient)
+    *fitted, bias = weights.round(4).tolist()
+    return fitted, bias
 
 
 def margin(values: Floats) -> float:

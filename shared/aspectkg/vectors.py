@@ -48,3 +48,8 @@ class ImageVectors:
 class Hit(BaseModel):
     id: str
     score: float
+
+
+def unit(rows: Vectors) -> Vectors:
+    scaled: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9)
+    return scaled

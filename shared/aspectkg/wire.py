@@ -11,6 +11,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from aspectkg.curating import ASPECTS_PER_IMAGE
 from aspectkg.domain import Verdict
 from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.graph import PAGE_SIZE, SEARCH_SIZE
@@ -38,6 +39,8 @@ class ImageQuery(Request):
     licences: list[str] = []
     limit: int = PAGE_SIZE
     offset: int = 0
+    text: str | None = None
+    duplicates: bool = False
 
 
 class SearchOptions(Request):
@@ -63,6 +66,20 @@ class ReviewRequest(Request):
 class EmbedRequest(Request):
     images: list[bytes]
     """Image files, in base64."""
+
+
+class AssignRequest(EmbedRequest):
+    entity: str
+    types: list[str] = []
+    limit: int = ASPECTS_PER_IMAGE
+    best_guess: bool = False
+
+
+class MoveRequest(Request):
+    entity: str
+    image_id: str
+    to: str
+    aspect: str | None = None
 
 
 class EmbedResponse(BaseModel):

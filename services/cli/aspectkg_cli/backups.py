@@ -20,13 +20,14 @@ from aspectkg.blobs import DERIVED, BlobStore
 from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError
 from aspectkg.interfaces import VectorStore
 from aspectkg.settings import Settings
+from aspectkg.trained import MODELS
 from aspectkg_cli.ownership import Ownership
 from aspectkg_cli.wiring import BLOBS_FOLDER, DATABASE_FILE, VECTORS_FOLDER
 from aspectkg_kg import copying
 from aspectkg_kg.database import Database
 from aspectkg_kg.jobs import SqlJobStore
 from aspectkg_kg.service import SqlMetadata
-from aspectkg_pipeline.copying import MODELS, Copied, Copy, Stores
+from aspectkg_pipeline.copying import Copied, Copy, Stores
 from aspectkg_retrieval.edge import EdgeVectorStore
 
 # In a folder or a blob store, it marks all else there as what an interrupted copy left.

@@ -70,6 +70,7 @@ def build(
     ] = False,
     safe_search: Annotated[bool, _web("The engines' filter.")] = True,
     refresh: Annotated[bool, _web("Update all that came from the web.", "--refresh")] = False,
+    correct: Annotated[bool, _web("Hide or move searched pictures that don't belong.")] = True,
     dry_run: Annotated[bool, _web("Only estimate the requests and time.", "--dry-run")] = False,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
@@ -107,7 +108,7 @@ def build(
         follow(
             "Building",
             lambda on: opened.build(
-                sources, web=web, offline=offline, refresh=refresh, on_progress=on
+                sources, web=web, offline=offline, refresh=refresh, correct=correct, on_progress=on
             ),
             as_json,
         )

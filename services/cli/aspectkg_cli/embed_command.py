@@ -10,13 +10,12 @@ import numpy as np
 import typer
 
 from aspectkg.batching import image_batches
-from aspectkg.errors import AspectKGError, ErrorInfo, InvalidInputError, needs_extra
-from aspectkg.pictures import is_picture
+from aspectkg.errors import ErrorInfo, InvalidInputError, needs_extra
+from aspectkg.pictures import picture_files, read_picture
 from aspectkg.settings import Settings, load_settings
 from aspectkg.vectors import ImageVectors
 from aspectkg_cli.options import JsonOption, OptionalGraphOption, UrlOption, connect, names_a_graph
 from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file
-from aspectkg_cli.query_commands import read_picture
 
 app = typer.Typer()
 
@@ -35,15 +34,6 @@ def _embedder(
         yield EmbeddingService(settings).embed_images
 
 
-def _picture_names(folder: Path) -> list[str]:
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        path.as_posix()
-        for path in found
-        if is_picture(path) and not any(part.startswith(".") for part in path.parts)
-    )
-
-
 @app.command()
 def embed(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
@@ -55,7 +45,7 @@ def embed(
     """Embed the pictures in and beneath a folder, as the arrays `files` and `vectors`."""
     started = monotonic()
     settings = load_settings()
-    names = _picture_names(folder)
+    names = [name for name, _ in picture_files([folder])]
     if not names:
         raise InvalidInputError(f"{folder} holds no picture files.")
     failures: dict[str, str] = {}
@@ -64,7 +54,7 @@ def embed(
         for name in names:
             try:
                 yield name, read_picture(folder / name, settings.max_image_bytes)
-            except (AspectKGError, OSError) as error:
+            except InvalidInputError as error:
                 failures[name] = str(error)
 
     blocks = []

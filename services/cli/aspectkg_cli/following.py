@@ -49,12 +49,17 @@ def summarise(job: Job) -> str:
         parts.append(f"{count(counts.checked, 'image')} checked")
     elif job.request.kind == "index":
         parts.append(f"{counts.prepared:,} prepared")
+    elif job.request.kind == "correct":
+        parts.append(
+            f"{counts.restored:,} restored" if job.request.undo else f"{counts.rated:,} rated"
+        )
     elif job.request.kind in ("train", "evaluate"):
         parts.append(count(counts.examples, "example"))
     else:
         parts.append(f"{count(counts.embedded, 'image')} embedded")
-    if counts.withheld:
-        parts.append(f"{counts.withheld:,} withheld")
+    set_aside = counts.model_dump(include={"withheld", "hidden", "moved"})
+    would = "would be " if job.request.dry_run else ""
+    parts += [f"{number:,} {would}{name}" for name, number in set_aside.items() if number]
     if job.request.repair:
         parts.append(f"{counts.repaired:,} repaired")
     return ", ".join([*parts, count(counts.problem, "problem")])

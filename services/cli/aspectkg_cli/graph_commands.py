@@ -84,18 +84,24 @@ def remove(
 
 @app.command()
 def review(
-    action: Literal["accept", "reject", "undo"],
+    action: Literal["accept", "reject", "move", "undo"],
     image_id: str,
     entity: EntityArgument,
     aspect: Annotated[str | None, typer.Argument(help="The whole entity if left out.")] = None,
+    to: Annotated[str | None, typer.Option(help="With `move`: the aspect to move it to.")] = None,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Accept or reject an image for an entity or aspect. This outlives every rebuild."""
+    """Accept, reject or move an image of an entity or aspect. This outlives every rebuild."""
     verdicts: dict[str, Verdict] = {"accept": "accepted", "reject": "rejected"}
     with connect(graph, url) as opened:
-        decision = opened.review(entity, image_id, verdicts.get(action), aspect)
+        if to and action == "move":
+            decision = opened.move(entity, image_id, to, aspect)
+        elif to or action == "move":
+            raise InvalidInputError("`move` and --to go together.")
+        else:
+            decision = opened.review(entity, image_id, verdicts.get(action), aspect)
     if as_json:
         print_json(decision)
     else:

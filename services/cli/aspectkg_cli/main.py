@@ -10,6 +10,7 @@ from aspectkg.errors import AspectKGError, UnavailableError
 from aspectkg_cli import (
     backup_commands,
     build_commands,
+    curate_commands,
     embed_command,
     graph_commands,
     key_commands,
@@ -27,6 +28,7 @@ for commands in (
     backup_commands,
     query_commands,
     link_commands,
+    curate_commands,
     model_commands,
     embed_command,
     key_commands,

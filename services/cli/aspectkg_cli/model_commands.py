@@ -1,4 +1,4 @@
-"""Commands that prepare, train and score the linker."""
+"""Commands that prepare, train and score the models."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,9 @@ from typing import Annotated, cast, get_args
 import typer
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.jobs import EXAMPLES_PER_STUDY, Learner
+from aspectkg.jobs import EXAMPLES_PER_STUDY, Learner, StudyTask
 from aspectkg.settings import load_settings
+from aspectkg_cli import judging
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
@@ -36,6 +37,7 @@ LearnersOption = Annotated[
     list[str] | None,
     typer.Option("--learner", help=f"{', '.join(get_args(Learner))}. Repeatable."),
 ]
+TaskOption = Annotated[StudyTask, typer.Option(help="Which model.")]
 LimitOption = Annotated[int, typer.Option(min=1, help="Use at most this many examples.")]
 
 
@@ -65,6 +67,7 @@ def index(
 
 @app.command()
 def train(
+    task: TaskOption = "linking",
     datasets: DatasetsOption = None,
     learners: LearnersOption = None,
     limit: LimitOption = EXAMPLES_PER_STUDY,
@@ -75,12 +78,14 @@ def train(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit the linker to this graph or a data set, and adopt it if it wins on held-back entities."""
+    """Fit a model to this graph or a data set, and adopt it if it wins on held-back entities."""
     chosen = _learners(learners)
     with connect(graph, url, create=bool(datasets)) as opened:
         job = follow(
             "Training",
-            lambda on: opened.train(datasets or (), learners=chosen, limit=limit, on_progress=on),
+            lambda on: opened.train(
+                datasets or (), task=task, learners=chosen, limit=limit, on_progress=on
+            ),
             as_json,
         )
     if out and job.report:
@@ -90,6 +95,7 @@ def train(
 
 @app.command()
 def evaluate(
+    task: TaskOption = "linking",
     datasets: DatasetsOption = None,
     learners: LearnersOption = None,
     word_vectors: Annotated[
@@ -97,11 +103,27 @@ def evaluate(
         typer.Option(exists=True, dir_okay=False, help="A word2vec file for the paper's method."),
     ] = None,
     limit: LimitOption = EXAMPLES_PER_STUDY,
+    sheet: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Write a blinded judging sheet here.")
+    ] = None,
+    ratings: Annotated[
+        list[Path] | None, typer.Option(help="Read a rater's copy of --sheet back. Repeatable.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For the sheet's sample.")] = 0,
     graph: OptionalGraphOption = None,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score the linker beside the paper's method, cross-validated by entity."""
+    """Score a model beside the paper's method, cross-validated by entity."""
+    if ratings and not sheet:
+        raise InvalidInputError("--ratings needs the folder that --sheet wrote.")
+    if sheet and ratings:
+        judging.score(sheet, ratings, as_json)
+        return
+    if sheet:
+        with connect(graph or DEFAULT_GRAPH, url) as opened:
+            judging.export(opened, sheet, seed, as_json)
+        return
     chosen = _learners(learners)
     with (
         connect(graph or DEFAULT_GRAPH, url)
@@ -112,6 +134,7 @@ def evaluate(
             "Evaluating",
             lambda on: opened.evaluate(
                 datasets or (),
+                task=task,
                 learners=chosen,
                 word_vectors=word_vectors,
                 limit=limit,

@@ -1,6 +1,7 @@
 """Commands that read a graph."""
 
 import mimetypes
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -8,9 +9,10 @@ from typing import Annotated
 import typer
 
 from aspectkg.domain import EntityPage, ImagePage, next_offset
-from aspectkg.errors import TooLargeError
+from aspectkg.errors import NotFoundError
 from aspectkg.graph import SEARCH_SIZE, Graph
-from aspectkg.names import format_path
+from aspectkg.names import fold, format_path
+from aspectkg.pictures import read_picture
 from aspectkg.settings import load_settings
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
@@ -78,7 +80,14 @@ def aspects(
 @app.command()
 def images(
     entity: EntityArgument,
-    aspect: Annotated[str | None, typer.Argument(help="An id, heading or path (A/B).")] = None,
+    aspect: Annotated[
+        str | None, typer.Argument(help="An id, heading, path (A/B) or free text.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Rank by this phrase or sentence.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Never take ASPECT as free text.")] = False,
+    duplicates: Annotated[
+        bool, typer.Option("--duplicates", help="List near duplicates too.")
+    ] = False,
     licences: LicencesOption = None,
     limit: AllOrLimit = None,
     offset: OffsetOption = 0,
@@ -89,10 +98,27 @@ def images(
 ) -> None:
     """List the images of an entity, or of one aspect and those beneath it."""
     with connect(graph, url) as opened:
-        found = opened.iter_images(entity, aspect, licences=licences or ())
+        if aspect and text is None and not exact and _is_free_text(opened, entity, aspect):
+            aspect, text = None, aspect
+        found = opened.iter_images(
+            entity, aspect, text=text, licences=licences or (), duplicates=duplicates
+        )
         shown = list(islice(found, offset, limit and offset + limit))
         following = offset + len(shown) if next(found, None) else None
         _show_images(opened, ImagePage(images=shown, next_offset=following), out, as_json)
+
+
+def _is_free_text(graph: Graph, entity: str, aspect: str) -> bool:
+    """A path, or a heading with a slip of the finger, is rather a mistake."""
+    graph.entity(entity)
+    try:
+        graph.aspect(entity, aspect)
+    except NotFoundError as error:
+        headings = (fold(path.rpartition("/")[2]) for path in error.candidates)
+        if "/" not in aspect and not get_close_matches(fold(aspect), list(headings), cutoff=0.8):
+            say(f"{error} All its images are ranked by those words.")
+            return True
+    return False
 
 
 @app.command()
@@ -145,12 +171,6 @@ def stats(
         else:
             rows.append((label, f"{round(value, 2):,}"))
     print_table(rows)
-
-
-def read_picture(file: Path, max_bytes: int) -> bytes:
-    if file.stat().st_size > max_bytes:
-        raise TooLargeError(f"{file} has more than the limit of {max_bytes:,} bytes.")
-    return file.read_bytes()
 
 
 def _show_images(graph: Graph, page: ImagePage, out: Path | None, as_json: bool) -> None:

@@ -69,10 +69,12 @@ class Embedded:
             from aspectkg_eal.service import LinkerService
             from aspectkg_embedding.service import EmbeddingService
             from aspectkg_gateway.application import Application
+            from aspectkg_kg.curation import SqlCuration
             from aspectkg_kg.database import Database
             from aspectkg_kg.jobs import SqlJobStore
             from aspectkg_kg.service import SqlMetadata
             from aspectkg_pipeline.local import LocalPipeline
+            from aspectkg_retrieval.air.service import RetrieverService
             from aspectkg_retrieval.edge import EdgeVectorStore
 
         database = Database.sqlite(folder / DATABASE_FILE)
@@ -89,7 +91,7 @@ class Embedded:
         blobs = BlobStore.in_folder(folder / BLOBS_FOLDER)
         vectors = EdgeVectorStore(folder / VECTORS_FOLDER, self.claim)
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
-        self._jobs = jobs
+        self._jobs, curation = jobs, SqlCuration(database)
         self.services = Services(
             crawler=CrawlerService(blobs, settings, metadata),
             embedder=embedder,
@@ -97,6 +99,10 @@ class Embedded:
             metadata=metadata,
             jobs=jobs,
             linker=LinkerService(embedder, metadata, vectors, jobs, blobs, settings),
+            curation=curation,
+            retriever=RetrieverService(
+                embedder, metadata, curation, vectors, jobs, blobs, settings
+            ),
             blobs=blobs,
             settings=settings,
         )

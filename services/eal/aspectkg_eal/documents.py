@@ -17,7 +17,7 @@ class Document:
     sections: list[Section]
     """The lead, then each aspect with its descendants right after it."""
     images: dict[str, list[int]] = field(default_factory=dict)
-    """The sections that show each image, by its id."""
+    """The sections that show each image, by its id, the best rated first."""
     aliases: tuple[str, ...] = ()
 
     @classmethod

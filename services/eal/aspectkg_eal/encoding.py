@@ -65,12 +65,8 @@ class Encoder:
         profile.image_vectors = np.array([found[image] for image in profile.image_ids])
         places = [document.images[image] for image in profile.image_ids]
         profile.placements = np.array([(i, s) for i, own in enumerate(places) for s in own])
-        shown = [np.unique(profile.images_beneath(s)[:, 0]) for s in range(len(profile.paths))]
-        crowded = [section for section, images in enumerate(shown) if len(images) > TOP_IMAGES]
-        labels = [profile.texts[profile.headings[section]] for section in crowded]
-        for section, label in zip(crowded, self._embedder.embed_queries(labels), strict=True):
-            order = np.argsort(-profile.image_vectors[shown[section]] @ label, kind="stable")
-            shown[section] = shown[section][order[:TOP_IMAGES]]
+        sections = range(len(profile.paths))
+        shown = [np.unique(profile.images_beneath(s)[:, 0])[:TOP_IMAGES] for s in sections]
         profile.looks = np.array(
             [profile.image_vectors[images].sum(axis=0) / max(len(images), 1) for images in shown]
         )

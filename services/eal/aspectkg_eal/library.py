@@ -93,6 +93,7 @@ class Library:
 
     def _illustrate(self, document: Document, entity_id: str) -> Document:
         images = self._metadata.entity_images(entity_id)
+        images.sort(key=lambda image: -max(link.score for link in image.links))
         return document.illustrated({i.id: [link.path for link in i.links] for i in images})
 
     def _read(self, key: str) -> list[Profile]:
@@ -119,7 +120,8 @@ class Library:
             profiles = [self._encoder.profile(document) for document in self.documents(entity_id)]
             with suppress(UnavailableError):  # A read-only graph still answers.
                 self._blobs.put(key, to_bytes(profiles))
-                self._blobs.delete(set(self._blobs.keys(derived_folder(entity_id))) - {key})
+                stored = self._blobs.keys(derived_folder(entity_id))
+                self._blobs.delete(k for k in stored if k.endswith(".npz") and k != key)
                 if not self._metadata.versions([entity_id]):  # It was removed meanwhile.
                     self._blobs.delete([key])
             return profiles

@@ -12,7 +12,7 @@ import orjson
 from numpy.typing import NDArray
 
 from aspectkg.scoring import Ints
-from aspectkg.vectors import Vectors
+from aspectkg.vectors import Vectors, unit
 from aspectkg_eal.documents import Document
 from aspectkg_eal.text import Analyser, chunks, grams, is_year
 
@@ -54,7 +54,7 @@ class Profile:
     placements: Ints
     """Pairs of an image's index and a section that shows it."""
     looks: Vectors
-    """For each section, the mean vector of the five images beneath it most like its heading."""
+    """For each section, the mean vector of the five best images beneath it."""
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -116,11 +116,6 @@ class Profile:
         """The placements in a section and its descendants."""
         places = self.placements[:, 1]
         return np.compress((section <= places) & (places < self.ends[section]), self.placements, 0)
-
-
-def unit(rows: Matrix) -> Vectors:
-    scaled: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9)
-    return scaled
 
 
 def rows_of(document: Document) -> list[list[str]]:

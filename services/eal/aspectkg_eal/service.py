@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from aspectkg.blobs import BlobStore
@@ -23,6 +23,7 @@ from aspectkg.linking import (
     Ranking,
 )
 from aspectkg.settings import Settings
+from aspectkg.trained import Adopted
 from aspectkg.uploads import with_files
 from aspectkg.vectors import PASSAGES, Hit
 from aspectkg_eal import contexts
@@ -33,7 +34,7 @@ from aspectkg_eal.documents import Document
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.library import Library
 from aspectkg_eal.mentions import NameIndex
-from aspectkg_eal.model import ModelStore
+from aspectkg_eal.model import read_model
 from aspectkg_eal.profiles import Profile
 from aspectkg_eal.text import Analyser
 
@@ -86,7 +87,8 @@ class LinkerService:
         self._settings = settings
         self.encoder = Encoder(embedder, metadata, vectors)
         self.library = Library(self.encoder, embedder, metadata, blobs)
-        self.models = ModelStore(metadata, blobs, embedder.models()[PASSAGES])
+        text_model = embedder.models()[PASSAGES]
+        self.models = Adopted(metadata, blobs, "link", text_model, partial(read_model, text_model))
         self._names: tuple[str | None, NameIndex] | None = None
         self._indexing = threading.Lock()
 
@@ -200,7 +202,7 @@ class LinkerService:
         model, report = study.train(self.models.current())
         if report.adopted:
             self._jobs.record(job_id)  # A cancelled job adopts nothing.
-            self.models.adopt(model)
+            self.models.adopt(model.model_dump_json().encode(), "json")
         return report
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.jobs import Learner, Report, Table
-from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, folds, wins
+from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, fit_logistic, folds, wins
 from aspectkg_eal.features import FEATURES, FIT_FEATURES
 from aspectkg_eal.learners import LEARNERS, Lists, Query, Scorer
 from aspectkg_eal.model import LinkModel
@@ -55,26 +55,16 @@ def fit(samples: Sequence[Sample], learner: Learner, base: LinkModel) -> LinkMod
 
 def _fit_model(samples: Sequence[Sample]) -> dict[str, object]:
     """A logistic model of whether a context is about the entity at all, if one can be learned."""
-    from scipy.optimize import minimize
-
     fits = [features for sample in samples for features in sample.fits.values()]
     misfits = [features for sample in samples for features in sample.misfits.values()]
     if len(misfits) < MIN_EXAMPLES_TO_ADOPT:
         return {}
-    sizes = [len(fits), len(misfits)]
-    features = np.column_stack([np.array(fits + misfits, np.float64), np.ones(sum(sizes))])
-    signed = features * np.repeat([1, -1], sizes)[:, None]
-    shares = np.repeat(np.divide([1 - _SHARE_UNRELATED, _SHARE_UNRELATED], sizes), sizes)
-
-    def loss(weights: Floats) -> float:
-        penalty = 0.02 * weights[:-1] @ weights[:-1] / sum(sizes)
-        return float(shares @ np.logaddexp(0, -signed @ weights) + penalty)
-
-    best = minimize(loss, np.zeros(features.shape[1])).x
+    unrelated = np.array(misfits, np.float64)
+    penalty = 0.02 / (len(fits) + len(misfits))
+    weights, bias = fit_logistic(np.array(fits, np.float64), unrelated, penalty, _SHARE_UNRELATED)
     # Where all the entities are alike, one's contexts fit the others, and would teach that all do.
-    if (features[len(fits) :] @ best < 0).mean() < _LEAST_REFUSED:
+    if (unrelated @ weights + bias < 0).mean() < _LEAST_REFUSED:
         return {}
-    *weights, bias = best.round(4).tolist()
     return {"fit_weights": dict(zip(FIT_FEATURES, weights, strict=True)), "fit_bias": bias}
 
 

@@ -8,8 +8,7 @@ from typing import IO
 import numpy as np
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.vectors import Vectors
-from aspectkg_eal.profiles import unit
+from aspectkg.vectors import Vectors, unit
 
 _MOST_DIMENSIONS = 10_000
 _LONGEST_WORD = 1000

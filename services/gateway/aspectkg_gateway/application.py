@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from aspectkg import pictures
+from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage, Subject
 from aspectkg.domain import (
     Aspect,
     AspectDetail,
@@ -23,6 +24,7 @@ from aspectkg.eal_dataset import Example
 from aspectkg.errors import ErrorInfo, InvalidInputError, NotFoundError, TooLargeError
 from aspectkg.filters import TagFilter, select, tag_filter
 from aspectkg.graph import (
+    MAX_PAGE_SIZE,
     MAX_SEARCH_DEPTH,
     PAGE_SIZE,
     SEARCH_SIZE,
@@ -40,11 +42,13 @@ from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
+from aspectkg_gateway import curating
 from aspectkg_gateway.aspect_names import find_aspect
 from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
 from aspectkg_gateway.checks import (
     MAX_COUNT,
     MAX_NAME_CHARS,
+    require_encodable,
     require_page,
     require_range,
     require_text,
@@ -102,7 +106,11 @@ class Application(Graph):
         licences: Names = (),
         limit: int = PAGE_SIZE,
         offset: int = 0,
+        text: str | None = None,
+        duplicates: bool = False,
     ) -> ImagePage:
+        if text is not None:
+            require_text("text", text, self._settings.max_text_chars)
         require_page(limit, offset)
         owner = self._entity(entity)
         wanted = tag_filter(
@@ -110,7 +118,8 @@ class Application(Graph):
         )
         linked = self._metadata.entity_images(owner.id)
         images = [answer for image in linked if (answer := select(image, wanted))]
-        return _page_of(sorted(images, key=lambda image: -image.score), limit, offset)
+        images = curating.ranked(self._services, owner.id, images, text)
+        return _page_of(images if duplicates else curating.without_twins(images), limit, offset)
 
     def search(
         self,
@@ -191,6 +200,10 @@ class Application(Graph):
         for linked in self._metadata.images([require_text("image id", image_id)]):
             if answer := select(linked, []):
                 return answer
+        # Whoever reviews a correction must be able to see its picture.
+        hidden = self._services.curation.hidden_image(image_id)
+        if hidden and (answer := select(hidden, [])):
+            return answer.model_copy(update={"links": [], "aspects": []})
         raise NotFoundError(f"No image has the id {image_id!r}.")
 
     def image_bytes(self, image_id: str) -> bytes:
@@ -219,6 +232,43 @@ class Application(Graph):
         self._metadata.decide(decision)
         return decision
 
+    def assign(
+        self,
+        entity: str,
+        images: Sequence[bytes],
+        *,
+        types: Names = (),
+        limit: int = ASPECTS_PER_IMAGE,
+        best_guess: bool = False,
+    ) -> list[Assignment | Failure]:
+        require_range("limit", limit, 1, MAX_PAGE_SIZE)
+        subject = self._subject(entity, as_list(types))
+        return curating.assign(self._services, subject, self.embed(images), limit, best_guess)
+
+    def _subject(self, entity: str, types: Sequence[str]) -> Subject:
+        named = [require_text("type", name) for name in types]
+        return self._services.subject(require_text("entity's name", entity), named)
+
+    def corrections(
+        self, entity: str | None = None, *, limit: int = PAGE_SIZE, offset: int = 0
+    ) -> CorrectionPage:
+        require_page(limit, offset)
+        owner = None if entity is None else self._entity(entity).id
+        return self._services.curation.corrections(owner, limit, offset)
+
+    def move(
+        self, entity: str, image_id: str, to: AspectName, aspect: AspectName | None = None
+    ) -> Decision:
+        owner = self._entity(entity)
+        source = self._aspect(owner, aspect).path if aspect else []
+        # Accepted first, so that a failure between the two loses nothing.
+        accepted = self.review(owner.id, image_id, "accepted", self._aspect(owner, to).id)
+        if source != accepted.path:
+            self._metadata.decide(
+                accepted.model_copy(update={"path": source, "verdict": "rejected"})
+            )
+        return accepted
+
     def remove(self, entity: str) -> Removal:
         found = self._entity(entity)
         return Removal(entity=found, images=self._pipeline.remove(found.id))
@@ -240,6 +290,20 @@ class Application(Graph):
             self._services.space(IMAGES)
         for source in filter(None, request.files()):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
+        require_encodable("request", request)
+        if request.kind == "assign":
+            if len(request.entities) != 1 or not (request.sources or request.upload):
+                raise InvalidInputError("Assigning takes one entity, and pictures.")
+            self._subject(request.entities[0], request.types)
+        else:
+            named = [self._entity(name).id for name in request.entities]
+            request = request.model_copy(update={"entities": named})
+        if request.dry_run and (request.undo or request.kind != "correct"):
+            raise InvalidInputError("Only a correction has a dry run.")
+        if request.task == "retrieval" and request.files():
+            raise InvalidInputError(
+                "Retrieval is trained and scored on the graph, and takes no files."
+            )
         if request.web:
             require_web(request.web)
         request = request.model_copy(update={"limit": min(request.limit, MAX_COUNT)})

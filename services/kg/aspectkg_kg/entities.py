@@ -2,8 +2,9 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE
 from aspectkg.domain import Entity, EntityPage, Name, next_offset
@@ -68,6 +69,11 @@ def _nearest(connection: Connection, name: str) -> list[str]:
     return nearest(name, dict(sorted((row.key, row.name) for row in known)))
 
 
+def of_types(types: Sequence[str]) -> Select[Any]:
+    typed = (names.c.kind == "type") & names.c.key.in_([fold(name) for name in types])
+    return select(names.c.entity_id).where(typed)
+
+
 def page(
     connection: Connection, query: str, types: Sequence[str], limit: int, offset: int
 ) -> EntityPage:
@@ -76,8 +82,7 @@ def page(
         named = _IS_NAME & (Position(names.c.key, fold(query)) > 0)
         conditions.append(entities.c.id.in_(select(names.c.entity_id).where(named)))
     if types:
-        typed = (names.c.kind == "type") & names.c.key.in_([fold(name) for name in types])
-        conditions.append(entities.c.id.in_(select(names.c.entity_id).where(typed)))
+        conditions.append(entities.c.id.in_(of_types(types)))
     total = connection.scalar(select(func.count()).select_from(entities).where(*conditions)) or 0
     rows = connection.execute(
         select(entities)
@@ -151,6 +156,7 @@ def refresh(connection: Connection, entity_id: str) -> None:
             "language": main.language,
             "revision": main.revision,
             "types": types,
+            "rater": "",
             "version": secrets.token_hex(8),
         },
     )

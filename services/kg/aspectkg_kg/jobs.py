@@ -26,7 +26,7 @@ from aspectkg_kg.schema import job_items, jobs
 
 _SHOWN_PROBLEMS = 100
 # What an attempt has done for good. The next would only find it done.
-_LASTING = ("added", "updated", "repaired", "embedded", "prepared")
+_LASTING = ("added", "updated", "repaired", "embedded", "prepared", "rated")
 
 
 def create(connection: Connection, request: JobRequest) -> Job:

@@ -1,19 +1,20 @@
-"""Links as readers see them: what was harvested, with people's decisions laid over it."""
+"""Links as readers see them: what was harvested, under corrections and people's decisions."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, literal, select
+from sqlalchemy import Connection, Executable, bindparam, func, literal, select
 
+from aspectkg.curating import Correction
 from aspectkg.domain import Credit, Decision, Link, LinkedImage
 from aspectkg.errors import NotFoundError
 from aspectkg.names import aspect_id, lineage
 from aspectkg_kg.database import AnyRow, in_lists
 from aspectkg_kg.entities import ARTICLE_ORDER
 from aspectkg_kg.images import replace_decision
-from aspectkg_kg.schema import articles, decisions, entities, images, links, sections
+from aspectkg_kg.schema import articles, decisions, entities, images, links, ratings, sections
 
 _CONTEXT = (
     entities.c.id.label("entity_id"),
@@ -29,13 +30,22 @@ _HARVESTED = (
         *_CONTEXT,
         sections.c.aspect_id,
         sections.c.path,
-        *links.c["origin", "query", "score", *Credit.model_fields],
+        *links.c["origin", "query", *Credit.model_fields],
+        func.coalesce(ratings.c.score, links.c.score).label("score"),
+        func.coalesce(ratings.c.twin, "").label("twin"),
+        *ratings.c["action", "target", "reason"],
         literal("unreviewed").label("status"),
     )
     .select_from(links.join(articles).join(entities).join(images))
     .join(
         sections,
         (sections.c.article_id == articles.c.id) & (sections.c.position == links.c.section),
+    )
+    .outerjoin(
+        ratings,
+        (ratings.c.entity_id == entities.c.id)
+        & (ratings.c.aspect_id == sections.c.aspect_id)
+        & (ratings.c.image_id == links.c.image_id),
     )
     .order_by(entities.c.sort_key, entities.c.id, *ARTICLE_ORDER, links.c.section, links.c.position)
 )
@@ -55,21 +65,35 @@ _OF_ENTITY = [q.where(entities.c.id == bindparam("key")) for q in (_HARVESTED, _
 _OF_IMAGES = [q.where(images.c.id.in_(bindparam("key"))) for q in (_HARVESTED, _DECIDED)]
 
 
-def of_entity(connection: Connection, entity_id: str) -> list[LinkedImage]:
-    return _visible(*(connection.execute(q, {"key": entity_id}).all() for q in _OF_ENTITY))
+def of_entity(connection: Connection, entity_id: str, corrected: bool = True) -> list[LinkedImage]:
+    return _visible(_overlay(connection, _OF_ENTITY, entity_id, corrected))
 
 
-def of_images(connection: Connection, ids: Sequence[str]) -> list[LinkedImage]:
-    return [
-        image
-        for some in in_lists(ids)
-        for image in _visible(*(connection.execute(q, {"key": some}).all() for q in _OF_IMAGES))
-    ]
+def of_images(
+    connection: Connection, ids: Sequence[str], corrected: bool = True
+) -> list[LinkedImage]:
+    overlays = (_overlay(connection, _OF_IMAGES, some, corrected) for some in in_lists(ids))
+    return [image for overlay in overlays for image in _visible(overlay)]
 
 
-def _visible(harvested: Sequence[AnyRow], decided: Sequence[AnyRow]) -> list[LinkedImage]:
+def corrections(connection: Connection, entity_id: str) -> list[Correction]:
+    found = {
+        (fields["aspect_id"], fields["image_id"]): Correction.model_validate(fields)
+        for fields in _overlay(connection, _OF_ENTITY, entity_id, corrected=False)
+        if _is_corrected(fields)
+    }
+    return list(found.values())
+
+
+def _is_corrected(fields: dict[str, Any]) -> bool:
+    """Never an editor's placement, nor one that a person has ruled on."""
+    searched = fields["origin"] == "search" and fields["status"] == "unreviewed"
+    return searched and fields["action"] in ("hide", "move")
+
+
+def _visible(overlaid: Iterable[dict[str, Any]]) -> list[LinkedImage]:
     found: dict[str, LinkedImage] = {}
-    for fields in _overlay(harvested, decided):
+    for fields in overlaid:
         if fields["status"] == "rejected":
             continue
         image_id = fields["image_id"]
@@ -79,19 +103,31 @@ def _visible(harvested: Sequence[AnyRow], decided: Sequence[AnyRow]) -> list[Lin
     return list(found.values())
 
 
-def _overlay(harvested: Sequence[AnyRow], decided: Sequence[AnyRow]) -> Iterator[dict[str, Any]]:
+def _overlay(
+    connection: Connection, queries: Sequence[Executable], key: object, corrected: bool
+) -> Iterator[dict[str, Any]]:
     """The deepest decision above a link rules it. One that rules none is a link of its own."""
+    harvested, decided = (connection.execute(query, {"key": key}).all() for query in queries)
     rulings: defaultdict[str, dict[str, AnyRow]] = defaultdict(dict)
     for row in decided:
         rulings[row.image_id][row.aspect_id] = row
     applied = set()
-    for row in harvested:
-        fields = row._asdict()
-        if on_image := rulings.get(row.image_id):
-            above = [name for name in lineage(row.entity_id, row.path) if name in on_image]
+
+    def rule(fields: dict[str, Any]) -> None:
+        if on_image := rulings.get(fields["image_id"]):
+            above = [n for n in lineage(fields["entity_id"], fields["path"]) if n in on_image]
             if above:
                 fields["status"] = on_image[above[-1]].status
-                applied.add((row.image_id, above[-1]))
+                applied.add((fields["image_id"], above[-1]))
+
+    for row in harvested:
+        fields = row._asdict()
+        rule(fields)
+        if corrected and _is_corrected(fields):
+            if row.action == "hide":
+                continue
+            fields |= {"path": row.target, "aspect_id": aspect_id(row.entity_id, row.target)}
+            rule(fields)
         yield fields
     yield from (row._asdict() for row in decided if (row.image_id, row.aspect_id) not in applied)
 

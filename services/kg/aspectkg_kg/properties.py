@@ -1,9 +1,12 @@
 """Single values by name."""
 
+import secrets
+
 from sqlalchemy import Connection, bindparam, select
 
 from aspectkg_kg.schema import properties
 
+NAMES_VERSION = "names version"
 _VALUE = select(properties.c.value).where(properties.c.name == bindparam("name"))
 
 
@@ -15,3 +18,7 @@ def get(connection: Connection, name: str) -> str | None:
 def put(connection: Connection, name: str, value: str) -> None:
     connection.execute(properties.delete().where(properties.c.name == name))
     connection.execute(properties.insert(), {"name": name, "value": value})
+
+
+def note_names_changed(connection: Connection) -> None:
+    put(connection, NAMES_VERSION, secrets.token_hex(8))

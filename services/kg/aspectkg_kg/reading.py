@@ -32,8 +32,8 @@ def of_entity(connection: Connection, entity_id: str) -> list[Article]:
     return list(_articles(connection, articles.c.entity_id == entity_id).values())
 
 
-def of_page(connection: Connection, page_id: str) -> Article | None:
-    for article_id, article in _articles(connection, articles.c.page_id == page_id).items():
+def with_placements(connection: Connection, which: ColumnElement[bool]) -> Article | None:
+    for article_id, article in _articles(connection, which).items():
         own = select(links).where(links.c.article_id == article_id).order_by(links.c.position)
         for row in connection.execute(own):
             placement = Placement.model_validate({**row._mapping, "location": ""})

@@ -79,6 +79,8 @@ entities = Table(
     _required("types", JSON),
     Column("revision", BigInteger),
     _required("version"),
+    # The retrieval model that rated its images since its articles last changed.
+    _required("rater", server_default=""),
 )
 
 # Kinds: id, title, alias and type follow the articles; redirects are collected and stay.
@@ -166,6 +168,20 @@ decisions = Table(
     _required("verdict"),
     _required("decided_at", UtcTime),
     *_credit(),
+)
+
+# What the retrieval model says of an image in an aspect. An action applies to searched links only.
+ratings = Table(
+    "ratings",
+    metadata,
+    _owner("entity_id", "entities.id", primary_key=True),
+    _required("aspect_id", primary_key=True),
+    _required("image_id", primary_key=True),
+    _required("score", Float),
+    _required("twin"),
+    Column("action", Text),
+    _required("target", JSON),
+    _required("reason"),
 )
 
 # A row for each name that the image had on the web, and what it looked like.

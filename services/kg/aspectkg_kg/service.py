@@ -1,6 +1,5 @@
 """The `Metadata` interface over SQL. Each method is one transaction."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import bindparam, select, true
@@ -37,7 +36,6 @@ from aspectkg_kg import (
 )
 from aspectkg_kg.database import Database, in_lists, insert_all
 
-_NAMES_VERSION = "names version"
 _VERSIONS = select(schema.entities.c.id, schema.entities.c.version).order_by(schema.entities.c.id)
 _SOME_VERSIONS = _VERSIONS.where(schema.entities.c.id.in_(bindparam("ids")))
 
@@ -75,14 +73,14 @@ class SqlMetadata:
     def put_articles(self, job_id: str, batch: Sequence[Article], /) -> None:
         with self._write() as connection:
             articles.put(connection, job_id, batch)
-            properties.put(connection, _NAMES_VERSION, secrets.token_hex(8))
+            properties.note_names_changed(connection)
 
     def remove_entity(self, entity_id: str) -> int:
         with self._write() as connection:
             used = images.known(connection, images.of_entity(connection, entity_id))
             connection.execute(schema.entities.delete().where(schema.entities.c.id == entity_id))
             images.release(connection, used)
-            properties.put(connection, _NAMES_VERSION, secrets.token_hex(8))
+            properties.note_names_changed(connection)
             return len(used - images.known(connection, used, in_use=True))
 
     def take_down(self, image_id: str, likeness: Likeness | None) -> list[str]:
@@ -103,7 +101,9 @@ class SqlMetadata:
 
     def stored_article(self, site: str, title: str) -> Article | None:
         with self._read() as connection:
-            return reading.of_page(connection, identity.wiki_page_id(site, title))
+            return reading.with_placements(
+                connection, schema.articles.c.page_id == identity.wiki_page_id(site, title)
+            )
 
     def downloads(self, keys: Sequence[str]) -> dict[str, str]:
         with self._read() as connection:
@@ -173,7 +173,7 @@ class SqlMetadata:
 
     def names_version(self) -> str | None:
         with self._read() as connection:
-            return properties.get(connection, _NAMES_VERSION)
+            return properties.get(connection, properties.NAMES_VERSION)
 
     def model(self, name: str) -> str | None:
         with self._read() as connection:

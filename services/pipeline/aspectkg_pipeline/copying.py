@@ -14,10 +14,10 @@ from aspectkg.errors import NotFoundError, UnavailableError
 from aspectkg.interfaces import Metadata, VectorStore
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
+from aspectkg.trained import MODELS
 from aspectkg.vectors import IMAGES, Space, Vectors
 from aspectkg_pipeline.steps import current_tags
 
-MODELS = "models"
 _BATCH = 500
 _FILES_AT_ONCE = 8
 _FAULTS = {

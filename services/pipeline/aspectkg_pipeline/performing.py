@@ -8,8 +8,9 @@ from contextvars import copy_context
 from typing import TypeVar
 
 from aspectkg.articles import Harvest
+from aspectkg.interfaces import Studying
 from aspectkg.jobs import JobRequest
-from aspectkg_pipeline import reading, steps, upkeep
+from aspectkg_pipeline import curating, reading, steps, upkeep
 from aspectkg_pipeline.metrics import stage
 from aspectkg_pipeline.steps import Helpers, Work
 
@@ -22,15 +23,28 @@ def perform(work: Work, request: JobRequest) -> None:
         upkeep.Check(work, request.repair).run()
     elif request.kind == "reembed":
         upkeep.reembed(work)
+        curating.rate_changed(work, "keep")
     elif request.kind == "index":
+        curating.rate_changed(work, "keep")
         steps.index(work)
+    elif request.kind == "correct":
+        curating.correct(work, request)
+    elif request.kind == "assign":
+        curating.assign(work, request, work.services.subject(request.entities[0], request.types))
     elif request.kind in ("train", "evaluate"):
-        report = work.services.linker.study(work.job_id, request)
+        studies: dict[str, Studying] = {
+            "linking": work.services.linker,
+            "retrieval": work.services.retriever,
+        }
+        report = studies[request.task].study(work.job_id, request)
         work.services.jobs.set_report(work.job_id, report)
+        if report.adopted and request.task == "retrieval":
+            curating.rate_changed(work, "keep")
     else:
         with closing(_read_ahead(reading.harvest(work.services, request))) as harvested:
             for batch in _embedded(work, work.helpers, harvested) if work.helpers else harvested:
                 steps.store(work, batch)
+        curating.rate_changed(work, "apply" if request.correct else "keep")
 
 
 def _embedded(

@@ -10,10 +10,12 @@ from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
 from aspectkg.interfaces import (
     Chore,
     Crawler,
+    Curation,
     Embedder,
     JobStore,
     Linker,
     Metadata,
+    Retriever,
     TaskStore,
     VectorStore,
 )
@@ -88,8 +90,8 @@ class _Metadata(Stub):
         return [self.invoke(name, job_id, some) for some in calls]
 
 
-class _Linker(Stub):
-    unhurried = frozenset({"study", "prepare"})
+class _Studying(Stub):
+    unhurried = frozenset({"study", "prepare", "rate"})
 
 
 class Remote:
@@ -127,6 +129,12 @@ class Remote:
     def metadata(self) -> Metadata:
         return cast(Metadata, _Metadata(contracts.METADATA, self.connection("kg")))
 
+    def retriever(self) -> Retriever:
+        return cast(Retriever, _Studying(contracts.RETRIEVER, self.connection("retrieval")))
+
+    def curation(self) -> Curation:
+        return cast(Curation, Stub(contracts.CURATION, self.connection("kg")))
+
     def jobs(self) -> JobStore:
         return cast(JobStore, Stub(contracts.JOBS, self.connection("kg")))
 
@@ -134,7 +142,7 @@ class Remote:
         return cast(TaskStore, Stub(contracts.TASKS, self.connection("kg")))
 
     def linker(self) -> Linker:
-        return cast(Linker, _Linker(contracts.LINKER, self.connection("eal")))
+        return cast(Linker, _Studying(contracts.LINKER, self.connection("eal")))
 
     def close(self) -> None:
         for connection in self._connections.values():

@@ -27,7 +27,7 @@ from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 from aspectkg.v1 import linking_pb2 as aspectkg_dot_v1_dot_linking__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x61spectkg/v1/eal.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x16\x61spectkg/v1/jobs.proto\x1a\x19\x61spectkg/v1/linking.proto\"D\n\x18LinkerServiceLinkRequest\x12(\n\x08requests\x18\x01 \x03(\x0b\x32\x16.aspectkg.v1.LinkQuery\"L\n\x19LinkerServiceLinkResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.aspectkg.v1.HitLinkingOutcome\"w\n\x11HitLinkingOutcome\x12.\n\x0bhit_linking\x18\x01 \x01(\x0b\x32\x17.aspectkg.v1.HitLinkingH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.FailureH\x00\x42\t\n\x07outcome\"\x95\x01\n\nHitLinking\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x02 \x01(\t\x12-\n\x07\x61spects\x18\x03 \x03(\x0b\x32\x1c.aspectkg.v1.HitLinkedAspect\x12\x11\n\tno_aspect\x18\x04 \x01(\x08\x12\x1d\n\x15no_aspect_probability\x18\x05 \x01(\x01\"\x8b\x01\n\x0fHitLinkedAspect\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x03(\t\x12\x13\n\x0bprobability\x18\x03 \x01(\x01\x12 \n\x06images\x18\x04 \x03(\x0b\x32\x10.aspectkg.v1.Hit\x12\'\n\x08\x65vidence\x18\x05 \x01(\x0b\x32\x15.aspectkg.v1.Evidence\"L\n\x1cLinkerServiceAnnotateRequest\x12,\n\x08requests\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.AnnotateQuery\"L\n\x1dLinkerServiceAnnotateResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.HitAnnotation\":\n\rHitAnnotation\x12)\n\x08mentions\x18\x01 \x03(\x0b\x32\x17.aspectkg.v1.HitMention\"\xae\x01\n\nHitMention\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x05\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x11\n\tentity_id\x18\x04 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x05 \x01(\t\x12,\n\x06\x61spect\x18\x06 \x01(\x0b\x32\x1c.aspectkg.v1.HitLinkedAspect\x12 \n\x06images\x18\x07 \x03(\x0b\x32\x10.aspectkg.v1.Hit\"B\n\x18LinkerServiceRankRequest\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.aspectkg.v1.Example\"I\n\x19LinkerServiceRankResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.aspectkg.v1.RankingOutcome\"\x13\n\x11UnpreparedRequest\"%\n\x12UnpreparedResponse\x12\x0f\n\x07results\x18\x01 \x03(\t\"4\n\x0ePrepareRequest\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x0f\n\x07\x62riefly\x18\x02 \x01(\x08\"!\n\x0fPrepareResponse\x12\x0e\n\x06result\x18\x01 \x01(\x08\"E\n\x0cStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"4\n\rStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report2\x8e\x04\n\rLinkerService\x12Z\n\x04Link\x12%.aspectkg.v1.LinkerServiceLinkRequest\x1a&.aspectkg.v1.LinkerServiceLinkResponse\"\x03\x90\x02\x01\x12\x66\n\x08\x41nnotate\x12).aspectkg.v1.LinkerServiceAnnotateRequest\x1a*.aspectkg.v1.LinkerServiceAnnotateResponse\"\x03\x90\x02\x01\x12Z\n\x04Rank\x12%.aspectkg.v1.LinkerServiceRankRequest\x1a&.aspectkg.v1.LinkerServiceRankResponse\"\x03\x90\x02\x01\x12R\n\nUnprepared\x12\x1e.aspectkg.v1.UnpreparedRequest\x1a\x1f.aspectkg.v1.UnpreparedResponse\"\x03\x90\x02\x01\x12I\n\x07Prepare\x12\x1b.aspectkg.v1.PrepareRequest\x1a\x1c.aspectkg.v1.PrepareResponse\"\x03\x90\x02\x02\x12>\n\x05Study\x12\x19.aspectkg.v1.StudyRequest\x1a\x1a.aspectkg.v1.StudyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x61spectkg/v1/eal.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x16\x61spectkg/v1/jobs.proto\x1a\x19\x61spectkg/v1/linking.proto\"R\n\x19LinkerServiceStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"A\n\x1aLinkerServiceStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"D\n\x18LinkerServiceLinkRequest\x12(\n\x08requests\x18\x01 \x03(\x0b\x32\x16.aspectkg.v1.LinkQuery\"L\n\x19LinkerServiceLinkResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.aspectkg.v1.HitLinkingOutcome\"w\n\x11HitLinkingOutcome\x12.\n\x0bhit_linking\x18\x01 \x01(\x0b\x32\x17.aspectkg.v1.HitLinkingH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.FailureH\x00\x42\t\n\x07outcome\"\x95\x01\n\nHitLinking\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x02 \x01(\t\x12-\n\x07\x61spects\x18\x03 \x03(\x0b\x32\x1c.aspectkg.v1.HitLinkedAspect\x12\x11\n\tno_aspect\x18\x04 \x01(\x08\x12\x1d\n\x15no_aspect_probability\x18\x05 \x01(\x01\"\x8b\x01\n\x0fHitLinkedAspect\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x03(\t\x12\x13\n\x0bprobability\x18\x03 \x01(\x01\x12 \n\x06images\x18\x04 \x03(\x0b\x32\x10.aspectkg.v1.Hit\x12\'\n\x08\x65vidence\x18\x05 \x01(\x0b\x32\x15.aspectkg.v1.Evidence\"L\n\x1cLinkerServiceAnnotateRequest\x12,\n\x08requests\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.AnnotateQuery\"L\n\x1dLinkerServiceAnnotateResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.HitAnnotation\":\n\rHitAnnotation\x12)\n\x08mentions\x18\x01 \x03(\x0b\x32\x17.aspectkg.v1.HitMention\"\xae\x01\n\nHitMention\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x05\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x11\n\tentity_id\x18\x04 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x05 \x01(\t\x12,\n\x06\x61spect\x18\x06 \x01(\x0b\x32\x1c.aspectkg.v1.HitLinkedAspect\x12 \n\x06images\x18\x07 \x03(\x0b\x32\x10.aspectkg.v1.Hit\"B\n\x18LinkerServiceRankRequest\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.aspectkg.v1.Example\"I\n\x19LinkerServiceRankResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.aspectkg.v1.RankingOutcome\"\x13\n\x11UnpreparedRequest\"%\n\x12UnpreparedResponse\x12\x0f\n\x07results\x18\x01 \x03(\t\"4\n\x0ePrepareRequest\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x0f\n\x07\x62riefly\x18\x02 \x01(\x08\"!\n\x0fPrepareResponse\x12\x0e\n\x06result\x18\x01 \x01(\x08\x32\xa8\x04\n\rLinkerService\x12X\n\x05Study\x12&.aspectkg.v1.LinkerServiceStudyRequest\x1a\'.aspectkg.v1.LinkerServiceStudyResponse\x12Z\n\x04Link\x12%.aspectkg.v1.LinkerServiceLinkRequest\x1a&.aspectkg.v1.LinkerServiceLinkResponse\"\x03\x90\x02\x01\x12\x66\n\x08\x41nnotate\x12).aspectkg.v1.LinkerServiceAnnotateRequest\x1a*.aspectkg.v1.LinkerServiceAnnotateResponse\"\x03\x90\x02\x01\x12Z\n\x04Rank\x12%.aspectkg.v1.LinkerServiceRankRequest\x1a&.aspectkg.v1.LinkerServiceRankResponse\"\x03\x90\x02\x01\x12R\n\nUnprepared\x12\x1e.aspectkg.v1.UnpreparedRequest\x1a\x1f.aspectkg.v1.UnpreparedResponse\"\x03\x90\x02\x01\x12I\n\x07Prepare\x12\x1b.aspectkg.v1.PrepareRequest\x1a\x1c.aspectkg.v1.PrepareResponse\"\x03\x90\x02\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,40 +44,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LINKERSERVICE'].methods_by_name['Unprepared']._serialized_options = b'\220\002\001'
   _globals['_LINKERSERVICE'].methods_by_name['Prepare']._loaded_options = None
   _globals['_LINKERSERVICE'].methods_by_name['Prepare']._serialized_options = b'\220\002\002'
-  _globals['_LINKERSERVICELINKREQUEST']._serialized_start=115
-  _globals['_LINKERSERVICELINKREQUEST']._serialized_end=183
-  _globals['_LINKERSERVICELINKRESPONSE']._serialized_start=185
-  _globals['_LINKERSERVICELINKRESPONSE']._serialized_end=261
-  _globals['_HITLINKINGOUTCOME']._serialized_start=263
-  _globals['_HITLINKINGOUTCOME']._serialized_end=382
-  _globals['_HITLINKING']._serialized_start=385
-  _globals['_HITLINKING']._serialized_end=534
-  _globals['_HITLINKEDASPECT']._serialized_start=537
-  _globals['_HITLINKEDASPECT']._serialized_end=676
-  _globals['_LINKERSERVICEANNOTATEREQUEST']._serialized_start=678
-  _globals['_LINKERSERVICEANNOTATEREQUEST']._serialized_end=754
-  _globals['_LINKERSERVICEANNOTATERESPONSE']._serialized_start=756
-  _globals['_LINKERSERVICEANNOTATERESPONSE']._serialized_end=832
-  _globals['_HITANNOTATION']._serialized_start=834
-  _globals['_HITANNOTATION']._serialized_end=892
-  _globals['_HITMENTION']._serialized_start=895
-  _globals['_HITMENTION']._serialized_end=1069
-  _globals['_LINKERSERVICERANKREQUEST']._serialized_start=1071
-  _globals['_LINKERSERVICERANKREQUEST']._serialized_end=1137
-  _globals['_LINKERSERVICERANKRESPONSE']._serialized_start=1139
-  _globals['_LINKERSERVICERANKRESPONSE']._serialized_end=1212
-  _globals['_UNPREPAREDREQUEST']._serialized_start=1214
-  _globals['_UNPREPAREDREQUEST']._serialized_end=1233
-  _globals['_UNPREPAREDRESPONSE']._serialized_start=1235
-  _globals['_UNPREPAREDRESPONSE']._serialized_end=1272
-  _globals['_PREPAREREQUEST']._serialized_start=1274
-  _globals['_PREPAREREQUEST']._serialized_end=1326
-  _globals['_PREPARERESPONSE']._serialized_start=1328
-  _globals['_PREPARERESPONSE']._serialized_end=1361
-  _globals['_STUDYREQUEST']._serialized_start=1363
-  _globals['_STUDYREQUEST']._serialized_end=1432
-  _globals['_STUDYRESPONSE']._serialized_start=1434
-  _globals['_STUDYRESPONSE']._serialized_end=1486
-  _globals['_LINKERSERVICE']._serialized_start=1489
-  _globals['_LINKERSERVICE']._serialized_end=2015
+  _globals['_LINKERSERVICESTUDYREQUEST']._serialized_start=115
+  _globals['_LINKERSERVICESTUDYREQUEST']._serialized_end=197
+  _globals['_LINKERSERVICESTUDYRESPONSE']._serialized_start=199
+  _globals['_LINKERSERVICESTUDYRESPONSE']._serialized_end=264
+  _globals['_LINKERSERVICELINKREQUEST']._serialized_start=266
+  _globals['_LINKERSERVICELINKREQUEST']._serialized_end=334
+  _globals['_LINKERSERVICELINKRESPONSE']._serialized_start=336
+  _globals['_LINKERSERVICELINKRESPONSE']._serialized_end=412
+  _globals['_HITLINKINGOUTCOME']._serialized_start=414
+  _globals['_HITLINKINGOUTCOME']._serialized_end=533
+  _globals['_HITLINKING']._serialized_start=536
+  _globals['_HITLINKING']._serialized_end=685
+  _globals['_HITLINKEDASPECT']._serialized_start=688
+  _globals['_HITLINKEDASPECT']._serialized_end=827
+  _globals['_LINKERSERVICEANNOTATEREQUEST']._serialized_start=829
+  _globals['_LINKERSERVICEANNOTATEREQUEST']._serialized_end=905
+  _globals['_LINKERSERVICEANNOTATERESPONSE']._serialized_start=907
+  _globals['_LINKERSERVICEANNOTATERESPONSE']._serialized_end=983
+  _globals['_HITANNOTATION']._serialized_start=985
+  _globals['_HITANNOTATION']._serialized_end=1043
+  _globals['_HITMENTION']._serialized_start=1046
+  _globals['_HITMENTION']._serialized_end=1220
+  _globals['_LINKERSERVICERANKREQUEST']._serialized_start=1222
+  _globals['_LINKERSERVICERANKREQUEST']._serialized_end=1288
+  _globals['_LINKERSERVICERANKRESPONSE']._serialized_start=1290
+  _globals['_LINKERSERVICERANKRESPONSE']._serialized_end=1363
+  _globals['_UNPREPAREDREQUEST']._serialized_start=1365
+  _globals['_UNPREPAREDREQUEST']._serialized_end=1384
+  _globals['_UNPREPAREDRESPONSE']._serialized_start=1386
+  _globals['_UNPREPAREDRESPONSE']._serialized_end=1423
+  _globals['_PREPAREREQUEST']._serialized_start=1425
+  _globals['_PREPAREREQUEST']._serialized_end=1477
+  _globals['_PREPARERESPONSE']._serialized_start=1479
+  _globals['_PREPARERESPONSE']._serialized_end=1512
+  _globals['_LINKERSERVICE']._serialized_start=1515
+  _globals['_LINKERSERVICE']._serialized_end=2067
 # @@protoc_insertion_point(module_scope)

@@ -23,9 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from aspectkg.v1 import common_pb2 as aspectkg_dot_v1_dot_common__pb2
+from aspectkg.v1 import curating_pb2 as aspectkg_dot_v1_dot_curating__pb2
+from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/retrieval.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\"f\n\rUpsertRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12%\n\x07vectors\x18\x03 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\x10\n\x0eUpsertResponse\"]\n\x0eSetTagsRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12(\n\x04tags\x18\x02 \x03(\x0b\x32\x1a.aspectkg.v1.TextListEntry\"\x11\n\x0fSetTagsResponse\"?\n\rDeleteRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\"\x10\n\x0e\x44\x65leteResponse\"\x9a\x01\n\x1aVectorServiceSearchRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12#\n\x05query\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\x12%\n\x06wanted\x18\x03 \x03(\x0b\x32\x15.aspectkg.v1.TextList\x12\r\n\x05limit\x18\x04 \x01(\x05\"@\n\x1bVectorServiceSearchResponse\x12!\n\x07results\x18\x01 \x03(\x0b\x32\x10.aspectkg.v1.Hit\"<\n\nGetRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\"9\n\x0bGetResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.aspectkg.v1.VectorsEntry\"3\n\x0e\x45ntriesRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\"9\n\x0f\x45ntriesResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.aspectkg.v1.TaggedId\"$\n\x08TaggedId\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\"\x14\n\x12\x43ollectionsRequest\"&\n\x13\x43ollectionsResponse\x12\x0f\n\x07results\x18\x01 \x03(\t\"!\n\x0b\x44ropRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x0e\n\x0c\x44ropResponse2\xf1\x04\n\rVectorService\x12\x46\n\x06Upsert\x12\x1a.aspectkg.v1.UpsertRequest\x1a\x1b.aspectkg.v1.UpsertResponse\"\x03\x90\x02\x02\x12I\n\x07SetTags\x12\x1b.aspectkg.v1.SetTagsRequest\x1a\x1c.aspectkg.v1.SetTagsResponse\"\x03\x90\x02\x02\x12\x46\n\x06\x44\x65lete\x12\x1a.aspectkg.v1.DeleteRequest\x1a\x1b.aspectkg.v1.DeleteResponse\"\x03\x90\x02\x02\x12`\n\x06Search\x12\'.aspectkg.v1.VectorServiceSearchRequest\x1a(.aspectkg.v1.VectorServiceSearchResponse\"\x03\x90\x02\x01\x12=\n\x03Get\x12\x17.aspectkg.v1.GetRequest\x1a\x18.aspectkg.v1.GetResponse\"\x03\x90\x02\x01\x12K\n\x07\x45ntries\x12\x1b.aspectkg.v1.EntriesRequest\x1a\x1c.aspectkg.v1.EntriesResponse\"\x03\x90\x02\x01\x30\x01\x12U\n\x0b\x43ollections\x12\x1f.aspectkg.v1.CollectionsRequest\x1a .aspectkg.v1.CollectionsResponse\"\x03\x90\x02\x01\x12@\n\x04\x44rop\x12\x18.aspectkg.v1.DropRequest\x1a\x19.aspectkg.v1.DropResponse\"\x03\x90\x02\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/retrieval.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x1a\x61spectkg/v1/curating.proto\x1a\x16\x61spectkg/v1/jobs.proto\"f\n\rUpsertRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12%\n\x07vectors\x18\x03 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\x10\n\x0eUpsertResponse\"]\n\x0eSetTagsRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12(\n\x04tags\x18\x02 \x03(\x0b\x32\x1a.aspectkg.v1.TextListEntry\"\x11\n\x0fSetTagsResponse\"?\n\rDeleteRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\"\x10\n\x0e\x44\x65leteResponse\"\x9a\x01\n\x1aVectorServiceSearchRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12#\n\x05query\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\x12%\n\x06wanted\x18\x03 \x03(\x0b\x32\x15.aspectkg.v1.TextList\x12\r\n\x05limit\x18\x04 \x01(\x05\"@\n\x1bVectorServiceSearchResponse\x12!\n\x07results\x18\x01 \x03(\x0b\x32\x10.aspectkg.v1.Hit\"<\n\nGetRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\x12\x0b\n\x03ids\x18\x02 \x03(\t\"9\n\x0bGetResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.aspectkg.v1.VectorsEntry\"3\n\x0e\x45ntriesRequest\x12!\n\x05space\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Space\"9\n\x0f\x45ntriesResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.aspectkg.v1.TaggedId\"$\n\x08TaggedId\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\"\x14\n\x12\x43ollectionsRequest\"&\n\x13\x43ollectionsResponse\x12\x0f\n\x07results\x18\x01 \x03(\t\"!\n\x0b\x44ropRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x0e\n\x0c\x44ropResponse\"E\n\x0cStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"4\n\rStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"\x0e\n\x0cRaterRequest\"\x1f\n\rRaterResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\" \n\x0bRateRequest\x12\x11\n\tentity_id\x18\x01 \x01(\t\"1\n\x0cRateResponse\x12!\n\x05rated\x18\x01 \x01(\x0b\x32\x12.aspectkg.v1.Rated\"4\n\x11RankImagesRequest\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"7\n\x12RankImagesResponse\x12!\n\x07results\x18\x01 \x03(\x0b\x32\x10.aspectkg.v1.Hit\"\x8f\x01\n\x1dRetrieverServiceAssignRequest\x12%\n\x07subject\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Subject\x12$\n\x06images\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x12\n\nbest_guess\x18\x04 \x01(\x08\"J\n\x1eRetrieverServiceAssignResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.aspectkg.v1.Assignment2\xf1\x04\n\rVectorService\x12\x46\n\x06Upsert\x12\x1a.aspectkg.v1.UpsertRequest\x1a\x1b.aspectkg.v1.UpsertResponse\"\x03\x90\x02\x02\x12I\n\x07SetTags\x12\x1b.aspectkg.v1.SetTagsRequest\x1a\x1c.aspectkg.v1.SetTagsResponse\"\x03\x90\x02\x02\x12\x46\n\x06\x44\x65lete\x12\x1a.aspectkg.v1.DeleteRequest\x1a\x1b.aspectkg.v1.DeleteResponse\"\x03\x90\x02\x02\x12`\n\x06Search\x12\'.aspectkg.v1.VectorServiceSearchRequest\x1a(.aspectkg.v1.VectorServiceSearchResponse\"\x03\x90\x02\x01\x12=\n\x03Get\x12\x17.aspectkg.v1.GetRequest\x1a\x18.aspectkg.v1.GetResponse\"\x03\x90\x02\x01\x12K\n\x07\x45ntries\x12\x1b.aspectkg.v1.EntriesRequest\x1a\x1c.aspectkg.v1.EntriesResponse\"\x03\x90\x02\x01\x30\x01\x12U\n\x0b\x43ollections\x12\x1f.aspectkg.v1.CollectionsRequest\x1a .aspectkg.v1.CollectionsResponse\"\x03\x90\x02\x01\x12@\n\x04\x44rop\x12\x18.aspectkg.v1.DropRequest\x1a\x19.aspectkg.v1.DropResponse\"\x03\x90\x02\x02\x32\x95\x03\n\x10RetrieverService\x12>\n\x05Study\x12\x19.aspectkg.v1.StudyRequest\x1a\x1a.aspectkg.v1.StudyResponse\x12\x43\n\x05Rater\x12\x19.aspectkg.v1.RaterRequest\x1a\x1a.aspectkg.v1.RaterResponse\"\x03\x90\x02\x01\x12@\n\x04Rate\x12\x18.aspectkg.v1.RateRequest\x1a\x19.aspectkg.v1.RateResponse\"\x03\x90\x02\x01\x12R\n\nRankImages\x12\x1e.aspectkg.v1.RankImagesRequest\x1a\x1f.aspectkg.v1.RankImagesResponse\"\x03\x90\x02\x01\x12\x66\n\x06\x41ssign\x12*.aspectkg.v1.RetrieverServiceAssignRequest\x1a+.aspectkg.v1.RetrieverServiceAssignResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,40 +50,70 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_VECTORSERVICE'].methods_by_name['Collections']._serialized_options = b'\220\002\001'
   _globals['_VECTORSERVICE'].methods_by_name['Drop']._loaded_options = None
   _globals['_VECTORSERVICE'].methods_by_name['Drop']._serialized_options = b'\220\002\002'
-  _globals['_UPSERTREQUEST']._serialized_start=70
-  _globals['_UPSERTREQUEST']._serialized_end=172
-  _globals['_UPSERTRESPONSE']._serialized_start=174
-  _globals['_UPSERTRESPONSE']._serialized_end=190
-  _globals['_SETTAGSREQUEST']._serialized_start=192
-  _globals['_SETTAGSREQUEST']._serialized_end=285
-  _globals['_SETTAGSRESPONSE']._serialized_start=287
-  _globals['_SETTAGSRESPONSE']._serialized_end=304
-  _globals['_DELETEREQUEST']._serialized_start=306
-  _globals['_DELETEREQUEST']._serialized_end=369
-  _globals['_DELETERESPONSE']._serialized_start=371
-  _globals['_DELETERESPONSE']._serialized_end=387
-  _globals['_VECTORSERVICESEARCHREQUEST']._serialized_start=390
-  _globals['_VECTORSERVICESEARCHREQUEST']._serialized_end=544
-  _globals['_VECTORSERVICESEARCHRESPONSE']._serialized_start=546
-  _globals['_VECTORSERVICESEARCHRESPONSE']._serialized_end=610
-  _globals['_GETREQUEST']._serialized_start=612
-  _globals['_GETREQUEST']._serialized_end=672
-  _globals['_GETRESPONSE']._serialized_start=674
-  _globals['_GETRESPONSE']._serialized_end=731
-  _globals['_ENTRIESREQUEST']._serialized_start=733
-  _globals['_ENTRIESREQUEST']._serialized_end=784
-  _globals['_ENTRIESRESPONSE']._serialized_start=786
-  _globals['_ENTRIESRESPONSE']._serialized_end=843
-  _globals['_TAGGEDID']._serialized_start=845
-  _globals['_TAGGEDID']._serialized_end=881
-  _globals['_COLLECTIONSREQUEST']._serialized_start=883
-  _globals['_COLLECTIONSREQUEST']._serialized_end=903
-  _globals['_COLLECTIONSRESPONSE']._serialized_start=905
-  _globals['_COLLECTIONSRESPONSE']._serialized_end=943
-  _globals['_DROPREQUEST']._serialized_start=945
-  _globals['_DROPREQUEST']._serialized_end=978
-  _globals['_DROPRESPONSE']._serialized_start=980
-  _globals['_DROPRESPONSE']._serialized_end=994
-  _globals['_VECTORSERVICE']._serialized_start=997
-  _globals['_VECTORSERVICE']._serialized_end=1622
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Rater']._loaded_options = None
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Rater']._serialized_options = b'\220\002\001'
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Rate']._loaded_options = None
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Rate']._serialized_options = b'\220\002\001'
+  _globals['_RETRIEVERSERVICE'].methods_by_name['RankImages']._loaded_options = None
+  _globals['_RETRIEVERSERVICE'].methods_by_name['RankImages']._serialized_options = b'\220\002\001'
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Assign']._loaded_options = None
+  _globals['_RETRIEVERSERVICE'].methods_by_name['Assign']._serialized_options = b'\220\002\001'
+  _globals['_UPSERTREQUEST']._serialized_start=122
+  _globals['_UPSERTREQUEST']._serialized_end=224
+  _globals['_UPSERTRESPONSE']._serialized_start=226
+  _globals['_UPSERTRESPONSE']._serialized_end=242
+  _globals['_SETTAGSREQUEST']._serialized_start=244
+  _globals['_SETTAGSREQUEST']._serialized_end=337
+  _globals['_SETTAGSRESPONSE']._serialized_start=339
+  _globals['_SETTAGSRESPONSE']._serialized_end=356
+  _globals['_DELETEREQUEST']._serialized_start=358
+  _globals['_DELETEREQUEST']._serialized_end=421
+  _globals['_DELETERESPONSE']._serialized_start=423
+  _globals['_DELETERESPONSE']._serialized_end=439
+  _globals['_VECTORSERVICESEARCHREQUEST']._serialized_start=442
+  _globals['_VECTORSERVICESEARCHREQUEST']._serialized_end=596
+  _globals['_VECTORSERVICESEARCHRESPONSE']._serialized_start=598
+  _globals['_VECTORSERVICESEARCHRESPONSE']._serialized_end=662
+  _globals['_GETREQUEST']._serialized_start=664
+  _globals['_GETREQUEST']._serialized_end=724
+  _globals['_GETRESPONSE']._serialized_start=726
+  _globals['_GETRESPONSE']._serialized_end=783
+  _globals['_ENTRIESREQUEST']._serialized_start=785
+  _globals['_ENTRIESREQUEST']._serialized_end=836
+  _globals['_ENTRIESRESPONSE']._serialized_start=838
+  _globals['_ENTRIESRESPONSE']._serialized_end=895
+  _globals['_TAGGEDID']._serialized_start=897
+  _globals['_TAGGEDID']._serialized_end=933
+  _globals['_COLLECTIONSREQUEST']._serialized_start=935
+  _globals['_COLLECTIONSREQUEST']._serialized_end=955
+  _globals['_COLLECTIONSRESPONSE']._serialized_start=957
+  _globals['_COLLECTIONSRESPONSE']._serialized_end=995
+  _globals['_DROPREQUEST']._serialized_start=997
+  _globals['_DROPREQUEST']._serialized_end=1030
+  _globals['_DROPRESPONSE']._serialized_start=1032
+  _globals['_DROPRESPONSE']._serialized_end=1046
+  _globals['_STUDYREQUEST']._serialized_start=1048
+  _globals['_STUDYREQUEST']._serialized_end=1117
+  _globals['_STUDYRESPONSE']._serialized_start=1119
+  _globals['_STUDYRESPONSE']._serialized_end=1171
+  _globals['_RATERREQUEST']._serialized_start=1173
+  _globals['_RATERREQUEST']._serialized_end=1187
+  _globals['_RATERRESPONSE']._serialized_start=1189
+  _globals['_RATERRESPONSE']._serialized_end=1220
+  _globals['_RATEREQUEST']._serialized_start=1222
+  _globals['_RATEREQUEST']._serialized_end=1254
+  _globals['_RATERESPONSE']._serialized_start=1256
+  _globals['_RATERESPONSE']._serialized_end=1305
+  _globals['_RANKIMAGESREQUEST']._serialized_start=1307
+  _globals['_RANKIMAGESREQUEST']._serialized_end=1359
+  _globals['_RANKIMAGESRESPONSE']._serialized_start=1361
+  _globals['_RANKIMAGESRESPONSE']._serialized_end=1416
+  _globals['_RETRIEVERSERVICEASSIGNREQUEST']._serialized_start=1419
+  _globals['_RETRIEVERSERVICEASSIGNREQUEST']._serialized_end=1562
+  _globals['_RETRIEVERSERVICEASSIGNRESPONSE']._serialized_start=1564
+  _globals['_RETRIEVERSERVICEASSIGNRESPONSE']._serialized_end=1638
+  _globals['_VECTORSERVICE']._serialized_start=1641
+  _globals['_VECTORSERVICE']._serialized_end=2266
+  _globals['_RETRIEVERSERVICE']._serialized_start=2269
+  _globals['_RETRIEVERSERVICE']._serialized_end=2674
 # @@protoc_insertion_point(module_scope)

@@ -93,6 +93,8 @@ def _services(remote: Remote, settings: Settings) -> Services:
         metadata=remote.metadata(),
         jobs=remote.jobs(),
         linker=remote.linker(),
+        curation=remote.curation(),
+        retriever=remote.retriever(),
         blobs=services.open_blobs(settings),
         settings=settings,
     )

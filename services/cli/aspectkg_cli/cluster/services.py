@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
+from aspectkg.interfaces import VectorStore
 from aspectkg.rpc import contracts
 from aspectkg.rpc.clients import Remote
 from aspectkg.rpc.contracts import Contract
@@ -26,6 +26,7 @@ def open_blobs(settings: Settings) -> BlobStore:
 
 @contextmanager
 def kg(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_kg.curation import SqlCuration
     from aspectkg_kg.database import Database
     from aspectkg_kg.jobs import SqlJobStore
     from aspectkg_kg.service import SqlMetadata
@@ -35,6 +36,7 @@ def kg(settings: Settings) -> Iterator[Offer]:
         metadata = SqlMetadata(database)
         services = {
             contracts.METADATA: metadata,
+            contracts.CURATION: SqlCuration(database),
             contracts.JOBS: SqlJobStore(database),
             contracts.TASKS: SqlTaskStore(database, settings),
         }
@@ -43,20 +45,32 @@ def kg(settings: Settings) -> Iterator[Offer]:
 
 @contextmanager
 def retrieval(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_retrieval.air.service import RetrieverService
+
+    with _vectors(settings) as store, closing(Remote(settings, settings.outage_patience)) as remote:
+        retriever = RetrieverService(
+            remote.embedder(),
+            remote.metadata(),
+            remote.curation(),
+            store,
+            remote.jobs(),
+            open_blobs(settings),
+            settings,
+        )
+        yield Offer({contracts.VECTORS: store, contracts.RETRIEVER: retriever}, store.collections)
+
+
+@contextmanager
+def _vectors(settings: Settings) -> Iterator[VectorStore]:
     if settings.qdrant_url:
         from aspectkg_retrieval.qdrant import QdrantVectorStore
 
         with closing(QdrantVectorStore.connect(settings)) as served:
-            yield Offer({contracts.VECTORS: served}, served.collections)
-    elif settings.vectors_folder:
-        with _edge(settings.vectors_folder) as offer:
-            yield offer
-    else:
+            yield served
+        return
+    if not (folder := settings.vectors_folder):
         raise InvalidInputError("Set ASPECTKG_QDRANT_URL or ASPECTKG_VECTORS_FOLDER.")
 
-
-@contextmanager
-def _edge(folder: Path) -> Iterator[Offer]:
     from aspectkg_cli.ownership import Ownership
     from aspectkg_retrieval.edge import EdgeVectorStore
 
@@ -65,7 +79,7 @@ def _edge(folder: Path) -> Iterator[Offer]:
     ownership.claim(timeout=60, on_claimed=lambda: None)
     try:
         with closing(EdgeVectorStore(folder, lambda: None)) as store:
-            yield Offer({contracts.VECTORS: store}, store.collections)
+            yield store
     finally:
         ownership.release()
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 
+from aspectkg.curating import Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
     AspectList,
@@ -32,11 +33,13 @@ from aspectkg.linking import (
     answer_valid,
 )
 from aspectkg.wire import (
+    AssignRequest,
     Batch,
     EmbedRequest,
     EmbedResponse,
     EntityQuery,
     ImageQuery,
+    MoveRequest,
     Results,
     ReviewRequest,
     SearchOptions,
@@ -186,6 +189,23 @@ def embed(graph: Served, request: EmbedRequest) -> EmbedResponse:
 @router.post("/review")
 def review(graph: Served, request: ReviewRequest) -> Decision:
     return graph.review(**request.model_dump())
+
+
+@router.post("/move")
+def move(graph: Served, request: MoveRequest) -> Decision:
+    return graph.move(**request.model_dump())
+
+
+@router.get("/corrections")
+def corrections(
+    graph: Served, entity: str | None = None, limit: int = PAGE_SIZE, offset: int = 0
+) -> CorrectionPage:
+    return graph.corrections(entity, limit=limit, offset=offset)
+
+
+@router.post("/assign", openapi_extra=READ_ONLY)
+def assign(graph: Served, request: AssignRequest) -> Results[Assignment]:
+    return Results[Assignment](results=graph.assign(**request.model_dump()))
 
 
 @router.post("/jobs", status_code=202)

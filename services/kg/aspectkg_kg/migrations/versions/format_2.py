@@ -1,4 +1,4 @@
-"""Format 2: tasks, and job items that outlive an attempt."""
+"""Format 2: tasks, job items that outlive an attempt, and ratings."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,6 +30,22 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_tasks"),
         sqlite_autoincrement=True,
+    )
+    op.add_column("entities", sa.Column("rater", sa.Text(), nullable=False, server_default=""))
+    op.create_table(
+        "ratings",
+        sa.Column("entity_id", sa.Text(), nullable=False),
+        sa.Column("aspect_id", sa.Text(), nullable=False),
+        sa.Column("image_id", sa.Text(), nullable=False),
+        sa.Column("score", sa.Float(), nullable=False),
+        sa.Column("twin", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=True),
+        sa.Column("target", sa.JSON(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["entity_id"], ["entities.id"], name="fk_ratings_entity_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("entity_id", "aspect_id", "image_id", name="pk_ratings"),
     )
     if op.get_bind().dialect.name == "postgresql":
         _match_sqlite()

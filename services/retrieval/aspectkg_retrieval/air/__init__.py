@@ -1,0 +1,1 @@
+"""Aspect-related image retrieval: how well a picture fits each aspect of an entity."""

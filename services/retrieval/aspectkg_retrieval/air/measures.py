@@ -1,0 +1,79 @@
+"""Scores of rankings and corrections, as rows of a report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aspectkg.jobs import Row
+from aspectkg.scoring import Floats, list_metrics, margin
+from aspectkg_retrieval.air.belonging import Trial
+from aspectkg_retrieval.air.cases import Truth
+from aspectkg_retrieval.air.model import Rule, Thresholds
+
+DEPTHS = (3, 5, 10)
+Scored = tuple[Floats, Truth]
+"""Log-odds or cosines for an entity's images and aspects, with the truth."""
+
+
+def _judged(scored: Sequence[Scored]) -> list[Scored]:
+    """The images and aspects that have a label, of entities that have two such aspects."""
+    cells = [np.ix_(truth.any(axis=1), truth.any(axis=0)) for _, truth in scored]
+    kept = [(scores[c], truth[c]) for (scores, truth), c in zip(scored, cells, strict=True)]
+    return [(scores, truth) for scores, truth in kept if truth.shape[1] > 1]
+
+
+def by_aspect(scored: Sequence[Scored], contrast: bool = True) -> Floats:
+    """Average precision and recalls for each aspect. `contrast` centres each image's scores."""
+    rows = [
+        list_metrics(column, true, DEPTHS)
+        for scores, truth in _judged(scored)
+        for column, true in zip(
+            (scores - contrast * scores.mean(axis=1, keepdims=True)).T, truth.T, strict=True
+        )
+    ]
+    return np.array(rows).reshape(-1, 1 + len(DEPTHS))
+
+
+def by_image(scored: Sequence[Scored]) -> Floats:
+    """Whether each image's best aspect is a true one. Ties count as their expectation."""
+    hits = []
+    for scores, truth in _judged(scored):
+        best = scores == scores.max(axis=1, keepdims=True)
+        hits += list((best & truth).sum(axis=1) / best.sum(axis=1))
+    return np.array(hits)
+
+
+def ranking_row(method: str, scored: Sequence[Scored], contrast: bool) -> Row:
+    aspects, images = by_aspect(scored, contrast), by_image(scored)
+    row: Row = {"method": method}
+    row |= {f"R@{depth}": float(aspects[:, 1 + n].mean()) for n, depth in enumerate(DEPTHS)}
+    row |= {"MAP": float(aspects[:, 0].mean()), "±": margin(aspects[:, 0])}
+    return row | {"image → aspect": float(images.mean()), "± ": margin(images)}
+
+
+def sizes(scored: Sequence[Scored]) -> str:
+    pools = [len(truth) for _, truth in _judged(scored) for _ in truth.T]
+    return (
+        f"{len(pools):,} aspects and {len(by_image(scored)):,} images of "
+        f"{len(_judged(scored)):,} entities, with {np.mean(pools):.1f} images in a pool"
+    )
+
+
+def correction_outcomes(trial: Trial, thresholds: Thresholds, rule: Rule) -> dict[str, Floats]:
+    def hidden(features: Floats) -> Floats:
+        return (rule.log_odds(features) < rule.hide_below).astype(float)
+
+    def refused(features: Floats) -> Floats:
+        return (rule.log_odds(features) < rule.none_below).astype(float)
+
+    moved = (1 - hidden(trial.misplaced)) * (trial.misplaced_margins > thresholds.move_above)
+    return {
+        "foreign hidden": hidden(trial.foreign),
+        "true kept": 1 - hidden(trial.true),
+        "true moved": (1 - hidden(trial.true)) * (trial.true_margins > thresholds.move_above),
+        "wrong aspect hidden": hidden(trial.misplaced),
+        "wrong aspect moved": moved,
+        "wrong aspect moved rightly": moved * trial.misplaced_mendable,
+        "assign: none for foreign": refused(trial.foreign_at_best),
+        "assign: none for true": refused(trial.true_at_best),
+    }
