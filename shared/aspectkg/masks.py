@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aspectkg.detecting import Box, Mask
 from aspectkg.errors import InvalidInputError, TooLargeError
@@ -77,6 +78,13 @@ def from_polygons(polygons: Sequence[Sequence[float]], width: int, height: int) 
         return None
     merged: Any = coco.merge(coco.frPyObjects(drawn, height, width))
     return Mask(height=height, width=width, counts=merged["counts"].decode())
+
+
+def from_pixels(inside: NDArray[np.bool_]) -> Mask:
+    from pycocotools import mask as coco
+
+    packed: Any = coco.encode(np.asfortranarray(inside).view(np.uint8))
+    return Mask(height=inside.shape[0], width=inside.shape[1], counts=packed["counts"].decode())
 
 
 def as_coco(mask: Mask) -> Any:
