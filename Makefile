@@ -36,7 +36,7 @@ protos: install
 	$(BIN)/python -m tests.rpc.stubs
 
 test: install tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,17 @@ from demo.sample import write_sample
 from tests.support import make_model, serving
 
 pytest_plugins = ["tests.servers"]
+
+
+def pytest_configure():
+    # Several processes share the cores, and threads that spin while they wait would starve them.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["ASPECTKG_CACHE_FOLDER"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

@@ -103,6 +103,28 @@ def test_a_request_id_reaches_the_workers_and_no_secret_a_log(cluster):
         assert not any(secret in text for secret in hidden)
 
 
+def test_images_are_assigned_and_saved(cluster, embedded, sample):
+    file = sample.parent / "rocket.jpg"
+    ours, theirs = (
+        g.assign("Spaceflight", [file.read_bytes()])[0] for g in (cluster.graph, embedded)
+    )
+    assert_alike(ours.model_dump(), theirs.model_dump())
+    cluster.graph.save_assigned("Model rocketry", file, types="activity")
+    assert cluster.graph.images("Model rocketry").images[0].aspects == [["Launch vehicles"]]
+    assert cluster.graph.correct("Spaceflight").ok
+
+
+def test_images_are_compared(cluster, embedded, sample):
+    files = [(sample.parent / name).read_bytes() for name in ("chelsea.png", "coffee.png")]
+    for measure in ("concepts", "combined"):
+        ours, theirs = (g.similarity(*files, measure).score for g in (cluster.graph, embedded))
+        assert ours == pytest.approx(theirs, abs=0.01)
+    cat = cluster.graph.search(image=files[0]).images[0]
+    assert cat.score > 0.98 and cluster.graph.similar(cat.id).images[0].concepts
+    assert cluster.graph.fetch_properties().classes == 2
+    assert cluster.graph.similarity(*files, "wikidata-combined").score < 1
+
+
 def test_a_harvest_keeps_to_the_limits_and_a_removal_leaves_nothing(cluster, web):
     assert cluster.graph.remove("Cat").images  # The stand-in has a page of that name too.
     before = cluster.graph.stats()

@@ -7,6 +7,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from aspectkg_crawler.web.addresses import WEB_ADDRESSES
 from tests.fake_web import FakeWeb, server
 
 QUERY = "/w/api.php?action=query&format=json&formatversion=2"
@@ -79,5 +80,5 @@ def test_a_patient_client_meets_faults_and_breaks_nothing(client):
 def test_no_setting_keeps_a_real_address():
     with FakeWeb() as web:
         settings = web.settings().model_dump()
-    addresses = [value for name, value in settings.items() if name.endswith("_url")]
+    addresses = [settings[name] for name in WEB_ADDRESSES]
     assert all("127.0.0.1:" in address for address in [*addresses, *settings["media_hosts"]])

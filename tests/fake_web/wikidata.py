@@ -72,6 +72,7 @@ class QueryService:
                     f'schema:isPartOf <{site}>; schema:inLanguage "{code}"; schema:name {text} . '
                     f"wd:{name} rdfs:label {text} ."
                 )
+        lines += self._world.statements
         store = Store()
         store.load("\n".join(lines), RdfFormat.TURTLE)
         return store

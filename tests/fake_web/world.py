@@ -10,6 +10,15 @@ from urllib.parse import quote
 from PIL import Image
 
 TYPE_ITEM = "Q900000"
+_NOUN = "wdt:P2888 <http://wordnet-rdf.princeton.edu/wn30/{}>"
+# Made-up items for a tabby, a cup, a noun that ImageNet lacks, and a verb at a class's offset.
+SYNSET_ITEMS = [
+    *(f"wd:P{n} wikibase:directClaim wdt:P{n} ." for n in (18, 171, 186, 279, 2888)),
+    f"wd:Q9100001 {_NOUN.format('02123045-n')}; wdt:P171 wd:Q1, wd:Q2; rdfs:label 'tabby' .",
+    f"wd:Q9100002 {_NOUN.format('07930864-n')}; wdt:P186 wd:Q3 .",
+    f"wd:Q9100003 {_NOUN.format('00001740-n')}; wdt:P279 wd:Q4 .",
+    f"wd:Q9100004 {_NOUN.format('01440764-v')}; wdt:P18 wd:Q5 .",
+]
 # Pages are written before the servers have ports, and an edit changes their revision.
 MEDIA, REVISION = "@MEDIA@", "@REVISION@"
 WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
@@ -100,6 +109,8 @@ class World:
     views: dict = field(default_factory=dict)
     """By English title, over the last 60 days."""
     items: dict = field(default_factory=dict)
+    statements: list = field(default_factory=lambda: list(SYNSET_ITEMS))
+    """More Turtle for the query service."""
     openverse: list = field(default_factory=list)
     searxng: list = field(default_factory=list)
     """As with `openverse`, results whose image URLs are paths on the third-party host."""

@@ -81,7 +81,7 @@ class HostList:
 
 
 # Not the addresses of a cluster's stores, which no page may lead the crawler to.
-_WEB_ADDRESSES = {
+WEB_ADDRESSES = {
     "wikipedia_url",
     "wikidata_url",
     "sparql_url",
@@ -93,7 +93,7 @@ _WEB_ADDRESSES = {
 
 class AddressGuard:
     def __init__(self, settings: Settings) -> None:
-        chosen = [getattr(settings, name) for name in settings.model_fields_set & _WEB_ADDRESSES]
+        chosen = [getattr(settings, name) for name in settings.model_fields_set & WEB_ADDRESSES]
         self._allowed = HostList([*settings.allowed_hosts, *filter(None, chosen)])
 
     def resolve(self, host: str, port: int) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aspectkg.scoring import Floats, fit_logistic
 from aspectkg.vectors import Vectors
@@ -14,6 +15,8 @@ from aspectkg_retrieval.air.model import Rule, Thresholds
 # The shares of true images that may be hidden, refused by `assign`, and moved.
 _HIDDEN, _REFUSED, _MOVED = 0.075, 0.03, 0.03
 _PENALTY = 0.02
+# The best of several aspects flatters a foreign image, so a move asks for more than staying does.
+_MOVE_CERTAINTY = 1
 
 
 @dataclass(frozen=True)
@@ -37,27 +40,60 @@ def features(
 
 
 @dataclass(frozen=True)
-class Trial:
-    """An entity's editor-placed images, and other entities' put among them."""
+class Doubts:
+    """What is known of some images, each in an aspect."""
 
-    true: Floats
-    foreign: Floats
-    true_at_best: Floats
-    foreign_at_best: Floats
-    """The features in the aspect that each image fits best."""
-    true_margins: Floats
-    """By how much the best aspect beats the editor's."""
-    misplaced: Floats
-    misplaced_margins: Floats
-    misplaced_mendable: Floats
-    """The true images in a wrong aspect, and whether their best aspect is a right one."""
+    here: Floats
+    at_best: Floats
+    """The features where it is, and in the top-level aspect that it fits best."""
+    margins: Floats
+    """By how much the best aspect beats its own."""
+
+    @classmethod
+    def of(
+        cls,
+        description: Description,
+        background: Background,
+        images: Vectors,
+        places: Sequence[Key],
+        logits: Floats,
+    ) -> "Doubts":
+        """`logits` has a column for each top-level aspect."""
+        tops = description.tops
+        best = [tops[row.argmax()] if tops else () for row in logits]
+        margins = [
+            row.max() - row[tops.index(key[:1])] if key[:1] in tops else 0
+            for row, key in zip(logits, places, strict=True)
+        ]
+        here, at_best = (features(description, background, images, x) for x in (places, best))
+        return cls(here, at_best, np.array(margins, float))
+
+    def moved(self, thresholds: Thresholds, rule: Rule) -> NDArray[np.bool_]:
+        at_home = rule.log_odds(self.at_best) >= rule.hide_below + _MOVE_CERTAINTY
+        return at_home & (self.margins > thresholds.move_above)
+
+    def hidden(self, thresholds: Thresholds, rule: Rule) -> NDArray[np.bool_]:
+        return (rule.log_odds(self.here) < rule.hide_below) & ~self.moved(thresholds, rule)
+
+    def refused(self, rule: Rule) -> NDArray[np.bool_]:
+        return rule.log_odds(self.at_best) < rule.none_below
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An entity's editor-placed images, other entities' put among them, and its own misplaced."""
+
+    true: Doubts
+    foreign: Doubts
+    misplaced: Doubts
+    mendable: NDArray[np.bool_]
+    """Whether the best aspect of a misplaced image is a right one."""
 
 
 def fit(trials: Sequence[Trial]) -> Thresholds:
-    true, foreign, at_best = (
-        np.vstack([getattr(trial, name) for trial in trials])
-        for name in ("true", "foreign", "true_at_best")
-    )
+    true = np.vstack([trial.true.here for trial in trials])
+    at_best = np.vstack([trial.true.at_best for trial in trials])
+    foreign = np.vstack([trial.foreign.here for trial in trials])
 
     def rule(columns: int) -> Rule:
         weights, bias = fit_logistic(true[:, :columns], foreign[:, :columns], _PENALTY)
@@ -66,6 +102,6 @@ def fit(trials: Sequence[Trial]) -> Thresholds:
         fitted.none_below = round(float(np.quantile(fitted.log_odds(at_best), _REFUSED)), 3)
         return fitted
 
-    margins = np.concatenate([trial.true_margins for trial in trials])
+    margins = np.concatenate([trial.true.margins for trial in trials])
     move_above = max(round(float(np.quantile(margins, 1 - _MOVED)), 3), 1)
     return Thresholds(alone=rule(3), among_others=rule(4), move_above=move_above)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from aspectkg.scoring import Floats
 from aspectkg.vectors import Vectors
-from aspectkg_retrieval.air import belonging, projection
-from aspectkg_retrieval.air.belonging import Background, Trial
+from aspectkg_retrieval.air import projection
+from aspectkg_retrieval.air.belonging import Background, Doubts, Trial
 from aspectkg_retrieval.air.descriptions import Description, Key, key_of
 from aspectkg_retrieval.air.galleries import Gallery, Scorer, is_trusted
 from aspectkg_retrieval.air.projection import Triples
@@ -76,25 +76,22 @@ def trial(
     own = np.array([tops.index(case.keys[column]) for column in columns])
     true = gallery.vectors[rows]
     foreign = strangers[chance.integers(len(strangers), size=4 * len(rows))]
-    logits = scorer.logits(gallery, description, tops, true)
 
-    def features(images: Vectors, places: Sequence[int] | NDArray[np.int64]) -> Floats:
-        return belonging.features(description, background, images, [tops[n] for n in places])
+    def doubts(images: Vectors, places: NDArray[np.int64]) -> Doubts:
+        logits = scorer.logits(gallery, description, tops, images)
+        return Doubts.of(description, background, images, [tops[n] for n in places], logits)
 
-    right = np.zeros(logits.shape, bool)
+    right = np.zeros((len(rows), len(tops)), bool)
     right[:, [tops.index(key) for key in case.keys]] = case.placed[rows]
     wrong = np.where(right, -1, chance.random(right.shape)).argmax(axis=1)
-    each, best = np.arange(len(rows)), logits.argmax(axis=1)
-    has_wrong = ~right[each, wrong]
+    each, best = (
+        np.arange(len(rows)),
+        scorer.logits(gallery, description, tops, true).argmax(axis=1),
+    )
+    can = ~right[each, wrong]
     return Trial(
-        true=features(true, own),
-        foreign=features(foreign, chance.choice(own, len(foreign))),
-        true_at_best=features(true, best),
-        foreign_at_best=features(
-            foreign, scorer.logits(gallery, description, tops, foreign).argmax(axis=1)
-        ),
-        true_margins=logits[each, best] - logits[each, own],
-        misplaced=features(true, wrong)[has_wrong],
-        misplaced_margins=(logits[each, best] - logits[each, wrong])[has_wrong],
-        misplaced_mendable=right[each, best][has_wrong].astype(float),
+        true=doubts(true, own),
+        foreign=doubts(foreign, chance.choice(own, len(foreign))),
+        misplaced=doubts(true[can], wrong[can]),
+        mendable=right[each, best][can],
     )

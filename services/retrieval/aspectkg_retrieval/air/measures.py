@@ -59,21 +59,15 @@ def sizes(scored: Sequence[Scored]) -> str:
     )
 
 
-def correction_outcomes(trial: Trial, thresholds: Thresholds, rule: Rule) -> dict[str, Floats]:
-    def hidden(features: Floats) -> Floats:
-        return (rule.log_odds(features) < rule.hide_below).astype(float)
-
-    def refused(features: Floats) -> Floats:
-        return (rule.log_odds(features) < rule.none_below).astype(float)
-
-    moved = (1 - hidden(trial.misplaced)) * (trial.misplaced_margins > thresholds.move_above)
+def correction_outcomes(trial: Trial, thresholds: Thresholds, rule: Rule) -> dict[str, Truth]:
+    moved = trial.misplaced.moved(thresholds, rule)
     return {
-        "foreign hidden": hidden(trial.foreign),
-        "true kept": 1 - hidden(trial.true),
-        "true moved": (1 - hidden(trial.true)) * (trial.true_margins > thresholds.move_above),
-        "wrong aspect hidden": hidden(trial.misplaced),
+        "foreign hidden": trial.foreign.hidden(thresholds, rule),
+        "true kept": ~trial.true.hidden(thresholds, rule),
+        "true moved": trial.true.moved(thresholds, rule),
+        "wrong aspect hidden": trial.misplaced.hidden(thresholds, rule),
         "wrong aspect moved": moved,
-        "wrong aspect moved rightly": moved * trial.misplaced_mendable,
-        "assign: none for foreign": refused(trial.foreign_at_best),
-        "assign: none for true": refused(trial.true_at_best),
+        "wrong aspect moved rightly": moved & trial.mendable,
+        "assign: none for foreign": trial.foreign.refused(rule),
+        "assign: none for true": trial.true.refused(rule),
     }

@@ -6,8 +6,8 @@ from aspectkg.curating import Rating
 from aspectkg.domain import Link
 from aspectkg.names import format_path
 from aspectkg.scoring import sigmoid
-from aspectkg_retrieval.air import belonging, fitting
-from aspectkg_retrieval.air.belonging import Background
+from aspectkg_retrieval.air import fitting
+from aspectkg_retrieval.air.belonging import Background, Doubts
 from aspectkg_retrieval.air.descriptions import Description, key_of
 from aspectkg_retrieval.air.galleries import Gallery, Scorer, is_trusted
 
@@ -27,35 +27,35 @@ def rate(
     rows = [gallery.rows[link.image_id] for link in links]
 
     thresholds = scorer.model.facts.thresholds
-    belongs = np.full(len(links), np.inf)
+    belongs, hidden, moved = np.full(len(links), np.inf), *np.zeros((2, len(links)), bool)
+    by_top = pixels[rows, : len(tops)]
     if background and thresholds:
-        found = belonging.features(description, background, gallery.vectors[rows], places)
-        belongs = background.rule(thresholds).log_odds(found)
+        rule = background.rule(thresholds)
+        doubts = Doubts.of(description, background, gallery.vectors[rows], places, by_top)
+        belongs = rule.log_odds(doubts.here)
+        hidden, moved = doubts.hidden(thresholds, rule), doubts.moved(thresholds, rule)
     vouched = {link.image_id for link in links if is_trusted(link)}
 
     ratings = []
-    for link, place, row, odds in zip(links, places, rows, belongs, strict=True):
+    for n, (link, place, own) in enumerate(zip(links, places, logits[rows], strict=True)):
         others = [column[top] for top in tops if top != place[:1]]
-        share = np.exp(fitting.log_shares(logits[row, [column[place], *others]])[0]) if place else 1
-        rating = Rating(
-            aspect_id=link.aspect_id, image_id=link.image_id, score=_score(link, share, odds)
+        share = np.exp(fitting.log_shares(own[[column[place], *others]])[0]) if place else 1
+        score = _score(link, share, belongs[n])
+        ratings.append(
+            rating := Rating(aspect_id=link.aspect_id, image_id=link.image_id, score=score)
         )
-        ratings.append(rating)
-        if not (background and thresholds) or link.origin != "search" or is_trusted(link):
+        if link.origin != "search" or is_trusted(link):
             continue
-        if odds < background.rule(thresholds).hide_below and link.image_id not in vouched:
+        if hidden[n] and link.image_id not in vouched:
             rating.action = "hide"
             rating.reason = f"It fits {link.entity_name}'s text no better than other subjects."
-        elif place[:1] in column and place and others:
-            best = max(others, key=logits[row].__getitem__)
-            # A caption may speak against a move, but not bring one about.
-            margin = min(x[row, best] - x[row, column[place[:1]]] for x in (pixels, logits))
-            if margin > thresholds.move_above:
-                rating.action, rating.target = "move", gallery.outline.paths[tops[best]]
-                rating.reason = (
-                    f"It fits {format_path(rating.target)} {np.exp(min(margin, 9)):,.0f} times as "
-                    f"well as {format_path(link.path[:1])}."
-                )
+        # A caption may speak against a move, but not bring one about.
+        elif moved[n] and (lead := own[best := by_top[n].argmax()] - own[column[place[:1]]]) > 1:
+            rating.action, rating.target = "move", gallery.outline.paths[tops[best]]
+            rating.reason = (
+                f"It fits {format_path(rating.target)} {np.exp(min(lead, 9)):,.0f} times as "
+                f"well as {format_path(link.path[:1])}."
+            )
     return ratings
 
 

@@ -17,7 +17,8 @@ from aspectkg.scoring import Floats, sigmoid
 from aspectkg.settings import Settings
 from aspectkg.trained import Adopted
 from aspectkg.vectors import IMAGES, Hit, Vectors
-from aspectkg_retrieval.air import belonging, fitting, rating
+from aspectkg_retrieval.air import fitting, rating
+from aspectkg_retrieval.air.belonging import Doubts
 from aspectkg_retrieval.air.descriptions import Describer, Description, Outline, key_of
 from aspectkg_retrieval.air.galleries import Scorer
 from aspectkg_retrieval.air.library import Library
@@ -129,10 +130,8 @@ class RetrieverService:
         if not model.facts.thresholds or _why_unjudged(outline, model):
             return np.ones(len(images), bool)
         background = self.library.background(outline.entity_id)
-        best = [outline.tops[n] for n in logits.argmax(axis=1)]
-        rule = background.rule(model.facts.thresholds)
-        found = belonging.features(description, background, images, best)
-        return rule.log_odds(found) >= rule.none_below
+        doubts = Doubts.of(description, background, images, [()] * len(images), logits)
+        return ~doubts.refused(background.rule(model.facts.thresholds))
 
     def _proposals(self, subject: Subject, images: Vectors) -> tuple[list[list[str]], Floats]:
         vocabulary = self._curation.vocabulary(subject.types, _PROPOSALS)

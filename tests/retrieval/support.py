@@ -1,0 +1,28 @@
+from contextlib import contextmanager
+
+from aspectkg.articles import Harvest, Placement
+from aspectkg.jobs import JobRequest
+from aspectkg.settings import Settings
+from aspectkg_cli.wiring import Embedded
+from aspectkg_pipeline import steps
+
+
+@contextmanager
+def opened(folder, settings=None):
+    """A graph, and the services behind it."""
+    folder.mkdir(exist_ok=True)
+    embedded = Embedded.shared(folder, settings or Settings())
+    with embedded.application as graph:
+        embedded.claim()
+        yield graph, embedded.services
+
+
+def searched(image_id):
+    return Placement(file=image_id, location="", image_id=image_id, origin="search")
+
+
+def store(services, articles):
+    """Stores articles as a build that is killed before it rates them would."""
+    job = services.jobs.create(JobRequest(kind="build"))
+    steps.store(steps.Work(services, job.id), [Harvest(article=article) for article in articles])
+    services.jobs.set_status(job.id, "interrupted")
