@@ -61,7 +61,7 @@ def assigning(graph, files, placed):
         scored.append((scores, np.array([[(i, top) in true for top in tops] for i in images])))
         firsts = zip(images, results, strict=True)
         among_all += [(i, r.aspects[0].path[0]) in true for i, r in firsts if len(tops) > 1]
-    row = measures.ranking_row("assign", scored, contrast=True)
+    row = measures.ranking_row("assign", scored)
     return row | {"among all aspects": share(among_all)}
 
 

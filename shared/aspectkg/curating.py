@@ -20,6 +20,7 @@ class Rating(BaseModel):
     """The same for near duplicates."""
     action: Action | None = None
     target: list[str] = []
+    target_score: float = 0
     reason: str = ""
 
 
@@ -28,6 +29,7 @@ class Rated(BaseModel):
     version: str
     """The entity's, when it was read."""
     ratings: list[Rating]
+    has_searched: bool
     unjudged: str = ""
     """Why its searched images could not be corrected."""
 

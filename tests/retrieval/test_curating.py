@@ -9,7 +9,7 @@ import aspectkg
 from aspectkg import errors
 from aspectkg.articles import Article, Placement, Section
 from aspectkg.curating import Assignment
-from tests.graph.support import ids, write_records
+from tests.graph.support import ids, write_page, write_records
 from tests.retrieval.support import opened, searched, store
 from tests.support import run, run_json
 
@@ -82,6 +82,7 @@ def test_correcting_hides_and_moves_with_reasons_and_can_be_undone(noisy):
 def test_a_build_corrects_and_a_person_has_the_last_word(noisy, sample):
     graph, found = noisy
     graph.review("Spaceflight", found["galaxies"], "accepted", "Launch vehicles")
+    graph.index()  # It rates, but must leave the correcting to the next build.
     counts = graph.build(sample).counts
     assert (counts.hidden, counts.moved) == (1, 0)
 
@@ -94,6 +95,19 @@ def test_a_build_corrects_and_a_person_has_the_last_word(noisy, sample):
     first, *rest = graph.images("Spaceflight", "Launch vehicles").images
     assert (first.links[0].origin, first.duplicates) == ("article", [found["rocket"]])
     assert {image.id for image in rest} == {found["galaxies"], found["editor's cat"]}
+
+
+def test_an_undo_and_saved_images_follow_an_entity_that_learns_its_id(noisy, sample, tmp_path):
+    graph, found = noisy
+    graph.correct()
+    assert graph.images("Spaceflight", "Science", duplicates=True).images[-1].score > 0.5
+    graph.correct(undo=True)
+    graph.save_assigned("Spaceflight", sample.parent / "brick.png", best_guess=True)
+    graph.build(write_page(tmp_path / "in/a.html", "Spaceflight", {"": []}, item="Q5916"))
+    graph.save_assigned("Q5916", sample.parent / "grass.png", best_guess=True)
+    images = list(graph.iter_images("Spaceflight"))
+    assert sum(image.links[0].origin == "model" for image in images) == 2
+    assert found["coffee"] in [image.id for image in images]
 
 
 def test_free_text_or_a_sentence_ranks_an_entitys_images(sample_graph):

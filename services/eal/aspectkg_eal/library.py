@@ -94,7 +94,13 @@ class Library:
     def _illustrate(self, document: Document, entity_id: str) -> Document:
         images = self._metadata.entity_images(entity_id)
         images.sort(key=lambda image: -max(link.score for link in image.links))
-        return document.illustrated({i.id: [link.path for link in i.links] for i in images})
+        # Of near duplicates in one place, only the best counts.
+        kept = set(
+            {(i.links[0].twin or i.id, i.links[0].aspect_id): i.id for i in images[::-1]}.values()
+        )
+        return document.illustrated(
+            {i.id: [x.path for x in i.links] for i in images if i.id in kept}
+        )
 
     def _read(self, key: str) -> list[Profile]:
         # A profile can always be made again, so a damaged one is as good as none.

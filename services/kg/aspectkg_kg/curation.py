@@ -16,7 +16,9 @@ from aspectkg_kg.schema import ratings
 
 # It sorts after every file's name, so it never becomes an entity's main article.
 _ASSIGNED = "~assigned"
+_UNCORRECTED = ", uncorrected"
 _UNDONE = "undone"
+_CORRECTION = ("action", "target", "target_score", "reason")
 _ACTIVE = ratings.c.action.in_(("hide", "move"))
 _SECTIONS = schema.sections.join(schema.articles)
 _IS_ASPECT = schema.sections.c.position > 0
@@ -27,13 +29,14 @@ class SqlCuration:
         self._read = database.read
         self._write = database.write
 
-    def unrated(self, rater: str) -> list[str]:
+    def unrated(self, rater: str, to_correct: bool) -> list[str]:
+        done = [rater] if to_correct else [rater, rater + _UNCORRECTED]
         query = (
             select(schema.entities.c.id)
             .select_from(schema.entities.join(schema.articles).join(schema.links))
-            .where(schema.entities.c.rater != rater)
+            .where(schema.entities.c.rater.not_in(done))
             .group_by(schema.entities.c.id)
-            .having((func.count() > 1) | (func.max(schema.links.c.origin) == "search"))
+            .having((func.count() > 1) | (func.max(schema.links.c.origin) != "article"))
             .order_by(schema.entities.c.id)
         )
         with self._read() as connection:
@@ -61,16 +64,19 @@ class SqlCuration:
                 (row.aspect_id, row.image_id): row
                 for row in connection.execute(select(ratings).where(own))
             }
+            aspects = select(schema.sections.c.aspect_id).select_from(_SECTIONS)
+            present = set(
+                connection.scalars(aspects.where(schema.articles.c.entity_id == rated.entity_id))
+            )
             rows = []
             for rating in rated.ratings:
                 row = rating.model_dump() | {"entity_id": rated.entity_id}
                 earlier = old.get((rating.aspect_id, rating.image_id))
                 undone = earlier and earlier.action == _UNDONE
-                if correcting == "keep" or (correcting == "apply" and undone):
+                if correcting == "keep" or rated.unjudged or (correcting == "apply" and undone):
                     row |= {"action": None, "target": [], "reason": ""}
-                    row |= {
-                        n: getattr(earlier, n) for n in ("action", "target", "reason") if earlier
-                    }
+                    if earlier and aspect_id(rated.entity_id, earlier.target) in present:
+                        row |= {name: getattr(earlier, name) for name in _CORRECTION}
                 rows.append(row)
             connection.execute(ratings.delete().where(own))
             insert_all(connection, ratings, rows)
@@ -78,7 +84,10 @@ class SqlCuration:
                 images.add_chores(connection, "retag", {row["image_id"] for row in rows})
             entities.touch(connection, this)
             if version == rated.version:
-                connection.execute(schema.entities.update().where(this), {"rater": rater})
+                connection.execute(
+                    schema.entities.update().where(this),
+                    {"rater": rater + _UNCORRECTED * (correcting == "keep" and rated.has_searched)},
+                )
             found = links.corrections(connection, rated.entity_id)
             if correcting == "try":
                 connection.rollback()
@@ -141,7 +150,7 @@ def _assigned(connection: Connection, subject: Subject) -> Article:
     """Assigned images are an article of their own, so every rule for links holds for them."""
     own = (schema.articles.c.entity_id == subject.id) & (schema.articles.c.part == _ASSIGNED)
     if stored := reading.with_placements(connection, own):
-        return stored
+        return stored.model_copy(update={"entity_id": subject.id, "title": subject.name})
     return Article(
         site=RECORDS_SITE,
         language=entities.get(connection, subject.id).language if subject.id else "en",

@@ -9,7 +9,7 @@ from aspectkg.jobs import JobItem
 from aspectkg.names import aspect_id, fold
 from aspectkg_kg import entities, images, schema
 from aspectkg_kg.database import AnyRow
-from aspectkg_kg.schema import articles, decisions, links, names, sections
+from aspectkg_kg.schema import articles, decisions, links, names, ratings, sections
 
 MAX_KEY_BYTES = 1200
 _WIKIDATA_ID = re.compile(r"Q\d+")
@@ -136,6 +136,14 @@ def absorb_records(connection: Connection, article: Article, entity_id: str) -> 
         absorb(connection, old_id, entity_id)
 
 
+def _move_ratings(connection: Connection, old_id: str, new_id: str, path: list[str]) -> None:
+    """They hold what was corrected and undone. Any that the new entity has already stay."""
+    place = {"entity_id": new_id, "aspect_id": aspect_id(new_id, path)}
+    taken = select(ratings.c.image_id).filter_by(**place)
+    moving = ratings.update().filter_by(entity_id=old_id, aspect_id=aspect_id(old_id, path))
+    connection.execute(moving.where(ratings.c.image_id.not_in(taken.correlate(None))).values(place))
+
+
 def absorb(connection: Connection, old_id: str, new_id: str) -> None:
     """Moves an entity known only by site and title to the id that has now been learned."""
     moving = _articles_of(connection, old_id)
@@ -148,6 +156,7 @@ def absorb(connection: Connection, old_id: str, new_id: str) -> None:
         own = sections.c.article_id == row.id
         paths = connection.execute(select(sections.c.position, sections.c.path).where(own)).all()
         for position, path in paths:
+            _move_ratings(connection, old_id, new_id, path)
             connection.execute(
                 sections.update().where(own, sections.c.position == position),
                 {"aspect_id": aspect_id(new_id, path)},

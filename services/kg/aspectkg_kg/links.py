@@ -33,7 +33,7 @@ _HARVESTED = (
         *links.c["origin", "query", *Credit.model_fields],
         func.coalesce(ratings.c.score, links.c.score).label("score"),
         func.coalesce(ratings.c.twin, "").label("twin"),
-        *ratings.c["action", "target", "reason"],
+        *ratings.c["action", "target", "target_score", "reason"],
         literal("unreviewed").label("status"),
     )
     .select_from(links.join(articles).join(entities).join(images))
@@ -127,7 +127,10 @@ def _overlay(
             if row.action == "hide":
                 continue
             fields |= {"path": row.target, "aspect_id": aspect_id(row.entity_id, row.target)}
+            fields["score"] = row.target_score
             rule(fields)
+        if fields["status"] == "accepted":
+            fields["score"] = max(fields["score"], 0.5)
         yield fields
     yield from (row._asdict() for row in decided if (row.image_id, row.aspect_id) not in applied)
 

@@ -22,7 +22,8 @@ from aspectkg_pipeline.steps import Work
 def rate_changed(work: Work, correcting: Correcting) -> None:
     """Done after a build, not during it, so that the order of its articles makes no difference."""
     services = work.services
-    _rate(work, services.curation.unrated(services.retriever.rater()), correcting, asked=False)
+    changed = services.curation.unrated(services.retriever.rater(), correcting != "keep")
+    _rate(work, changed, correcting, asked=False)
 
 
 def correct(work: Work, request: JobRequest) -> None:
@@ -63,24 +64,24 @@ def _item(correction: Correction) -> JobItem:
 def assign(work: Work, request: JobRequest, subject: Subject) -> None:
     services = work.services
     names: dict[str, str] = {}
-    failures: dict[str, ErrorInfo] = {}
+    failures: list[tuple[str, ErrorInfo]] = []
     with with_files(services.blobs, request) as local:
         for name, path in picture_files(local.sources):
             try:
                 data = read_picture(path, services.settings.max_image_bytes)
                 names.setdefault(services.blobs.put_image(data), name)
             except InvalidInputError as error:
-                failures[name] = error.info
+                failures.append((name, error.info))
     # Whatever is not linked below is swept.
     services.metadata.add_chores("sweep", list(names))
     space = services.space(IMAGES)
     unread = steps.embed_allowed(
         work, space, [i for i in names if not services.metadata.has_image(i)]
     )
-    failures |= {names.pop(image): error for image, error in unread.items()}
+    failures += [(names.pop(image), error) for image, error in unread.items()]
     items = [
         JobItem(kind="image", item=name, status="problem", reason="broken", message=error.message)
-        for name, error in failures.items()
+        for name, error in failures
     ]
     sections = []
     if names:
@@ -96,4 +97,5 @@ def assign(work: Work, request: JobRequest, subject: Subject) -> None:
     work.record(items)
     if sections:
         services.curation.put_assigned(work.job_id, subject, sections)
-        rate_changed(work, "keep")
+        saved = services.subject(subject.id or subject.name, ())
+        _rate(work, [saved.id], "keep", asked=False)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aspectkg.scoring import Floats
 from aspectkg.vectors import Vectors
-from aspectkg_retrieval.air import projection
+from aspectkg_retrieval.air import fitting, projection
 from aspectkg_retrieval.air.belonging import Background, Doubts, Trial
 from aspectkg_retrieval.air.descriptions import Description, Key, key_of
 from aspectkg_retrieval.air.galleries import Gallery, Scorer, is_trusted
@@ -32,9 +32,9 @@ class Case:
 
     @classmethod
     def of(cls, gallery: Gallery, description: Description, scorer: Scorer) -> "Case":
-        keys = list(dict.fromkeys(key_of(link.path[:1]) for link in gallery.links if link.path))
+        keys = gallery.illustrated
         linked, placed = np.zeros((2, len(gallery.ids), len(keys)), bool)
-        for link in (link for link in gallery.links if link.path):
+        for link in (link for link in gallery.links if key_of(link.path[:1]) in keys):
             cell = gallery.rows[link.image_id], keys.index(key_of(link.path[:1]))
             linked[cell] = True
             placed[cell] |= is_trusted(link)
@@ -51,8 +51,13 @@ class Case:
         ranks = np.argsort(np.argsort(-np.where(self.linked, self.clip, -2), axis=0), axis=0)
         return self.linked & (ranks < projection.TRUE_IMAGES)
 
-    def logits(self, scorer: Scorer) -> Floats:
-        return scorer.logits(self.gallery, self.description, self.keys, self.gallery.vectors)
+    def logits(self, scorer: Scorer, captions: bool = False) -> Floats:
+        """As in a rating, every aspect competes for an image, whether it is illustrated or not."""
+        gallery, tops = self.gallery, self.description.tops
+        logits = scorer.logits(gallery, self.description, tops, gallery.vectors)
+        if captions:
+            logits += fitting.caption_logits(gallery.outline, tops, gallery.captions)
+        return fitting.log_shares(logits)[:, [tops.index(key) for key in self.keys]]
 
 
 def triples(cases: Sequence[Case]) -> Triples:

@@ -44,7 +44,7 @@ def spread(items: Sequence[T], most: int) -> list[T]:
 
 @dataclass
 class Outline:
-    """An entity's text by section, whichever articles it comes from."""
+    """An entity's text by section, from the articles in its main language."""
 
     entity_id: str
     name: str
@@ -55,9 +55,15 @@ class Outline:
     @classmethod
     def of(cls, entity_id: str, articles: Sequence[Article]) -> "Outline":
         outline = cls(entity_id, articles[0].title, articles[0].language)
-        for section in (section for article in articles for section in article.sections):
-            outline.add(section.path, section.text)
+        for article in (article for article in articles if article.language == outline.language):
+            for section in article.sections:
+                outline.add(section.path, section.text)
         return outline
+
+    def note(self, path: list[str]) -> None:
+        """A place in another language's article, or one that is gone, is no rival aspect."""
+        if (key := key_of(path)) not in self.paths:
+            self.paths[key] = path
 
     def add(self, path: list[str], text: str = "") -> None:
         key = key_of(path)
@@ -66,7 +72,7 @@ class Outline:
 
     @cached_property
     def tops(self) -> list[Key]:
-        return [key for key in self.paths if len(key) == 1]
+        return [key for key in self.texts if len(key) == 1]
 
     @cached_property
     def beneath(self) -> dict[Key, str]:
@@ -81,7 +87,7 @@ class Outline:
         """Each sentence stands alone: a picture shows one of them, and not their average."""
         headings: defaultdict[Key, list[tuple[Key, str]]] = defaultdict(list)
         said: defaultdict[Key, list[tuple[Key, str]]] = defaultdict(list)
-        for key in self.paths:
+        for key in self.texts:
             headings[key[:1]].append((key, self._heading(key)))
             said[key[:1]] += [(key, sentence) for sentence in self._sentences(key)]
         most = min(_SENTENCES_PER_ASPECT, max(2, _SENTENCES_PER_ENTITY // len(headings)))
@@ -98,7 +104,7 @@ class Outline:
         """The heading and first sentence of these sections."""
         return [
             (key, text)
-            for key in self.paths
+            for key in self.texts
             if key in keys
             for text in (self._heading(key), *self._sentences(key)[:1])
         ]

@@ -10,7 +10,7 @@ from aspectkg.domain import Link
 from aspectkg.scoring import Floats
 from aspectkg.vectors import Vectors
 from aspectkg_retrieval.air import fitting, projection
-from aspectkg_retrieval.air.descriptions import Describer, Description, Key, Outline
+from aspectkg_retrieval.air.descriptions import Describer, Description, Key, Outline, key_of
 from aspectkg_retrieval.air.model import AirModel
 
 
@@ -30,6 +30,11 @@ class Gallery:
     @cached_property
     def rows(self) -> dict[str, int]:
         return {image: row for row, image in enumerate(self.ids)}
+
+    @cached_property
+    def illustrated(self) -> list[Key]:
+        shown = {key_of(link.path[:1]) for link in self.links}
+        return [key for key in self.outline.tops if key in shown]
 
     @cached_property
     def captions(self) -> list[str]:

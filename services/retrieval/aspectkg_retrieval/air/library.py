@@ -48,9 +48,8 @@ class Library:
             found = self._vectors.get(space, [image.id for image in images])
         images = [image for image in images if image.id in found]
         links = [link for image in images for link in image.links]
-        for link in links:  # A person's link may outlive its section.
-            for depth in range(1, len(link.path) + 1):
-                outline.add(link.path[:depth])
+        for link in links:
+            outline.note(link.path)
         vectors = np.array([found[image.id] for image in images], np.float32)
         return Gallery(outline, version, [image.id for image in images], vectors, links)
 

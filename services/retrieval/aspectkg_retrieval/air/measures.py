@@ -22,14 +22,12 @@ def _judged(scored: Sequence[Scored]) -> list[Scored]:
     return [(scores, truth) for scores, truth in kept if truth.shape[1] > 1]
 
 
-def by_aspect(scored: Sequence[Scored], contrast: bool = True) -> Floats:
-    """Average precision and recalls for each aspect. `contrast` centres each image's scores."""
+def by_aspect(scored: Sequence[Scored]) -> Floats:
+    """Average precision and recalls for each aspect."""
     rows = [
         list_metrics(column, true, DEPTHS)
         for scores, truth in _judged(scored)
-        for column, true in zip(
-            (scores - contrast * scores.mean(axis=1, keepdims=True)).T, truth.T, strict=True
-        )
+        for column, true in zip(scores.T, truth.T, strict=True)
     ]
     return np.array(rows).reshape(-1, 1 + len(DEPTHS))
 
@@ -43,8 +41,8 @@ def by_image(scored: Sequence[Scored]) -> Floats:
     return np.array(hits)
 
 
-def ranking_row(method: str, scored: Sequence[Scored], contrast: bool) -> Row:
-    aspects, images = by_aspect(scored, contrast), by_image(scored)
+def ranking_row(method: str, scored: Sequence[Scored]) -> Row:
+    aspects, images = by_aspect(scored), by_image(scored)
     row: Row = {"method": method}
     row |= {f"R@{depth}": float(aspects[:, 1 + n].mean()) for n, depth in enumerate(DEPTHS)}
     row |= {"MAP": float(aspects[:, 0].mean()), "±": margin(aspects[:, 0])}

@@ -44,7 +44,7 @@ def rate(
         ratings.append(
             rating := Rating(aspect_id=link.aspect_id, image_id=link.image_id, score=score)
         )
-        if link.origin != "search" or is_trusted(link):
+        if link.origin != "search" or is_trusted(link) or (place and place[:1] not in tops):
             continue
         if hidden[n] and link.image_id not in vouched:
             rating.action = "hide"
@@ -52,6 +52,8 @@ def rate(
         # A caption may speak against a move, but not bring one about.
         elif moved[n] and (lead := own[best := by_top[n].argmax()] - own[column[place[:1]]]) > 1:
             rating.action, rating.target = "move", gallery.outline.paths[tops[best]]
+            share = np.exp(fitting.log_shares(own[: len(tops)])[best])
+            rating.target_score = _score(link, share, rule.log_odds(doubts.at_best)[n])
             rating.reason = (
                 f"It fits {format_path(rating.target)} {np.exp(min(lead, 9)):,.0f} times as "
                 f"well as {format_path(link.path[:1])}."

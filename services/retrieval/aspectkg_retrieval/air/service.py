@@ -58,12 +58,13 @@ class RetrieverService:
     def rate(self, entity_id: str) -> Rated:
         gallery, scorer = self.library.gallery(entity_id), self._scorer()
         outline, unjudged = gallery.outline, ""
-        shown = Counter(key_of(link.path[:1]) for link in gallery.links if link.path)
-        if any(link.origin == "search" for link in gallery.links):
+        shown = Counter(key_of(link.path[:1]) for link in gallery.links)
+        origins = {link.origin for link in gallery.links}
+        if origins & {"search", "model"}:
             unjudged = _why_unjudged(outline, scorer.model)
             background = None if unjudged else self.library.background(entity_id)
             ratings = rating.rate(gallery, self.library.description(outline), scorer, background)
-        elif len(shown) > 1 and max(shown.values()) > 1:
+        elif len(gallery.illustrated) > 1 and max(map(shown.__getitem__, gallery.illustrated)) > 1:
             # Only the order of editors' choices is at stake, which is not worth every sentence.
             lines = outline.brief({key_of(link.path) for link in gallery.links})
             ratings = rating.rate(gallery, self._describer.describe(outline, lines), scorer, None)
@@ -74,7 +75,11 @@ class RetrieverService:
         for each in ratings:
             each.twin = twins.get(each.image_id, "")
         return Rated(
-            entity_id=entity_id, version=gallery.version, ratings=ratings, unjudged=unjudged
+            entity_id=entity_id,
+            version=gallery.version,
+            ratings=ratings,
+            has_searched="search" in origins,
+            unjudged=unjudged,
         )
 
     def rank_images(self, entity_id: str, text: str) -> list[Hit]:

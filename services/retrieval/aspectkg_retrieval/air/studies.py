@@ -13,7 +13,7 @@ from aspectkg.jobs import JobCounts, Report, Row, Table
 from aspectkg.names import digest
 from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, folds, margin, wins
 from aspectkg.vectors import Vectors
-from aspectkg_retrieval.air import belonging, cases, fitting, measures, projection
+from aspectkg_retrieval.air import belonging, cases, measures, projection
 from aspectkg_retrieval.air.belonging import Trial
 from aspectkg_retrieval.air.cases import Case, Truth
 from aspectkg_retrieval.air.galleries import Scorer
@@ -67,7 +67,7 @@ class Study:
                 return
             with suppress(NotFoundError):  # It was removed meanwhile.
                 gallery = self._library.gallery(entity)
-                if any(link.path for link in gallery.links):
+                if gallery.illustrated:
                     case = Case.of(
                         gallery, self._library.description(gallery.outline), self._default
                     )
@@ -173,16 +173,12 @@ class Study:
                 projected = projection.project(weights, case.queries)
                 papers[name] = (case.gallery.vectors @ projected.T).astype(np.float64)
 
-        def captioned(case: Case) -> Floats:
-            outline, captions = case.gallery.outline, case.gallery.captions
-            return case.logits(self._default) + fitting.caption_logits(outline, case.keys, captions)
-
         methods: dict[str, Callable[[Case], Floats]] = {
             "chance": lambda case: 0 * case.clip,
             "CLIP on the label": lambda case: case.clip,
             "the paper's model": lambda case: papers[case.gallery.outline.entity_id],
             "the default, pixels only": lambda case: case.logits(self._default),
-            "the default, with captions": captioned,
+            "the default, with captions": lambda case: case.logits(self._default, captions=True),
         }
         if self._current.model.projection is not None:
             methods["in use, pixels only"] = lambda case: case.logits(self._current)
@@ -202,10 +198,7 @@ class Study:
         truths = list(map(truth, self.cases))
         scored = {name: list(zip(own, truths, strict=True)) for name, own in scores.items()}
         if len(measures.by_image(scored["chance"])):
-            rows = [
-                measures.ranking_row(name, own, contrast=name.startswith(("the default", "in use")))
-                for name, own in scored.items()
-            ]
+            rows = [measures.ranking_row(name, own) for name, own in scored.items()]
             yield Table(title=f"{title}: {measures.sizes(scored['chance'])}", rows=rows)
 
     def _correction(self) -> Iterator[Table]:

@@ -10,6 +10,7 @@ from aspectkg_retrieval.air.galleries import Gallery, is_trusted
 
 _WORTH_A_LOOK = 0.9
 _SAME_SHOT = 0.96
+_NEAREST = 10
 
 
 def find_twins(
@@ -27,12 +28,11 @@ def find_twins(
     groups: dict[str, str] = {}
     for row, image in enumerate(order):
         cosines = vectors[:row] @ vectors[row]
-        for earlier in np.flatnonzero(cosines >= _WORTH_A_LOOK):
+        close = np.flatnonzero(cosines >= _WORTH_A_LOOK)
+        for earlier in close[np.argsort(-cosines[close], kind="stable")[:_NEAREST]]:
             first = order[earlier]
-            if groups.get(first, first) != first:
-                continue
             same = trusts_cosines and image not in chosen and cosines[earlier] >= _SAME_SHOT
             if same or ((ours := look(image)) and (theirs := look(first)) and ours.matches(theirs)):
-                groups[image] = groups[first] = first
+                groups[image] = groups.setdefault(first, first)
                 break
     return groups
