@@ -41,7 +41,9 @@ from aspectkg.graph import (
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.object_client import ObjectsClient
 from aspectkg.settings import Settings, load_settings
+from aspectkg.similarity_client import ComparingClient
 from aspectkg.uploads import send_files
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
@@ -87,7 +89,7 @@ def _trust(url: str, authority: Path | None, certificate: str) -> ssl.SSLContext
         raise InvalidInputError(f"Can't use ASPECTKG_TLS_AUTHORITY: {error.strerror}.") from None
 
 
-class Client(Graph):
+class Client(ComparingClient, ObjectsClient, Graph):
     def __init__(
         self,
         url: str,
@@ -141,6 +143,7 @@ class Client(Graph):
         offset: int = 0,
         text: str | None = None,
         duplicates: bool = False,
+        objects: str | None = None,
     ) -> ImagePage:
         return self._get(
             ImagePage,
@@ -152,6 +155,7 @@ class Client(Graph):
             offset=offset,
             text=text,
             duplicates=duplicates,
+            objects=objects,
         )
 
     def search(
@@ -165,8 +169,10 @@ class Client(Graph):
         licences: Names = (),
         limit: int = SEARCH_SIZE,
         offset: int = 0,
+        rerank: bool = True,
+        objects: str | None = None,
     ) -> ImagePage:
-        query = require_one_query(text, image)
+        query = require_one_query(text, image, objects)
         options = SearchOptions(
             entity=entity,
             aspect=aspect_text(aspect),
@@ -174,8 +180,10 @@ class Client(Graph):
             licences=as_list(licences),
             limit=limit,
             offset=offset,
+            rerank=rerank,
+            objects=objects,
         ).model_dump(exclude_none=True)
-        if isinstance(query, str):
+        if not isinstance(query, bytes):
             return self._post(ImagePage, "/search", TextSearch(text=query, **options))
         return self._call(ImagePage, "POST", "/search/image", params=options, content=query)
 

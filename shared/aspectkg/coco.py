@@ -49,6 +49,7 @@ class _Image(BaseModel):
     file_name: str = ""
     width: _Number = 0
     height: _Number = 0
+    sha256: str = ""
 
 
 class _Category(BaseModel):
@@ -86,6 +87,10 @@ class Picture:
     """0 where the file does not say."""
     height: int = 0
     annotations: list[Annotation] = field(default_factory=list)
+    sha256: str = ""
+    """In an export: the image's id in the graph."""
+    left_out: int = 0
+    """How many of its entries can't be used."""
 
     @property
     def name(self) -> str:
@@ -181,13 +186,15 @@ def read(path: Path, beside: Dataset | None = None) -> Dataset:
             picture = by_id.get(str(named)) or Picture(named, entry.file_name)
             if by_id and picture.name not in pictures:
                 raise InvalidInputError(f"The file lists no image {picture.name[:200]!r}.")
-            annotation = _annotation(entry, categories)
             picture = pictures.setdefault(picture.name, picture)
+            picture.left_out += 1
+            annotation = _annotation(entry, categories)
             if picture.width and picture.height:
                 annotation = annotation.on(picture.width, picture.height)
         except InvalidInputError as error:
             problems.append(f"{place}: {error}")
             continue
+        picture.left_out -= 1
         picture.annotations.append(annotation)
         drawn += len(mask.counts) if (mask := annotation.detection.mask) else 0
         if drawn > MOST_BYTES:

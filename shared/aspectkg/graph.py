@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, TypeVar
 
+from aspectkg.coco_files import with_pictures
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
@@ -23,9 +24,11 @@ from aspectkg.domain import (
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import Estimate, WebRequest
+from aspectkg.image_pairs import with_folders
 from aspectkg.jobs import (
     ACTIVE,
     EXAMPLES_PER_STUDY,
+    FineTuning,
     Job,
     JobItemPage,
     JobPage,
@@ -45,6 +48,8 @@ from aspectkg.linking import (
     Ranking,
 )
 from aspectkg.names import format_path
+from aspectkg.objects import Objects
+from aspectkg.similarity import Comparing
 from aspectkg.sources import Source, absolute, is_on_the_web, listed
 from aspectkg.vectors import ImageVectors
 
@@ -73,12 +78,16 @@ def aspect_text(aspect: AspectName | None) -> str:
     return aspect if isinstance(aspect, str) else format_path(aspect or ())
 
 
-def require_one_query(text: str | None, image: bytes | None) -> str | bytes:
+def require_one_query(
+    text: str | None, image: bytes | None, objects: str | None
+) -> str | bytes | None:
+    if text is None and image is None and objects is not None:
+        return None
     if text is not None and image is None:
         return text
     if image is not None and text is None:
         return image
-    raise InvalidInputError("Search by either a text or an image.")
+    raise InvalidInputError("Search by either a text or an image, or by objects alone.")
 
 
 def _only(results: Sequence[T | Failure]) -> T:
@@ -87,7 +96,7 @@ def _only(results: Sequence[T | Failure]) -> T:
     return results[0]
 
 
-class Graph(ABC):
+class Graph(Comparing, Objects, ABC):
     """An entity is named by its id, title or an alias, regardless of case and underscores."""
 
     @abstractmethod
@@ -116,10 +125,12 @@ class Graph(ABC):
         offset: int = 0,
         text: str | None = None,
         duplicates: bool = False,
+        objects: str | None = None,
     ) -> ImagePage:
         """The images of an entity, or of one aspect and those beneath it, the fittest first.
 
-        With `text`, a phrase or a sentence, they are ranked by that.
+        With `text`, a phrase or a sentence, they are ranked by that. `objects` keeps those that
+        contain, say, "two people and a horse".
         """
 
     @abstractmethod
@@ -134,8 +145,14 @@ class Graph(ABC):
         licences: Names = (),
         limit: int = SEARCH_SIZE,
         offset: int = 0,
+        rerank: bool = True,
+        objects: str | None = None,
     ) -> ImagePage:
-        """The images most like a text, or like the bytes of an image file."""
+        """The images most like a text, or like the bytes of an image file.
+
+        An image's best hits are ordered by `similarity` or, without `rerank`, by plain cosine.
+        `objects` is as for `images`, and may stand alone.
+        """
 
     @abstractmethod
     def link_many(self, requests: Sequence[LinkRequest]) -> list[Linking[Image] | Failure]:
@@ -333,6 +350,28 @@ class Graph(ABC):
         )
         return self._run(request, on_progress)
 
+    def detect(
+        self,
+        entities: Names = (),
+        *,
+        imports: Source | Iterable[Source] = (),
+        min_confidence: float | None = None,
+        refresh: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Stores the objects in the images that the detector has yet to look at.
+
+        `imports` are COCO files to store instead, and folders with the pictures that they name.
+        """
+        request = JobRequest(
+            kind="detect",
+            entities=as_list(entities),
+            sources=absolute(imports),
+            min_confidence=min_confidence,
+            refresh=refresh,
+        )
+        return self._run(request, on_progress)
+
     def _with_files(self, request: JobRequest) -> JobRequest:
         """A graph on another machine is sent the files."""
         return request
@@ -352,15 +391,17 @@ class Graph(ABC):
         task: StudyTask = "linking",
         learners: Sequence[Learner] = (),
         limit: int = EXAMPLES_PER_STUDY,
+        fine_tuning: FineTuning | None = None,
         on_progress: OnProgress | None = None,
     ) -> Job:
         """Fits a model to these files or the graph, and adopts it if it wins."""
         request = JobRequest(
             kind="train",
             task=task,
-            sources=absolute(datasets),
+            sources=(with_pictures if task == "objects" else list)(absolute(datasets)),
             learners=list(learners),
             limit=limit,
+            fine_tuning=fine_tuning,
         )
         return self._run(request, on_progress)
 
@@ -375,10 +416,13 @@ class Graph(ABC):
         on_progress: OnProgress | None = None,
     ) -> Job:
         """Scores a model beside the paper's method. The tables are in the job's `report`."""
+        sources = absolute(datasets)
+        if task == "objects" and len(sources) == 1:  # A second file has results to score.
+            sources = with_pictures(sources)
         request = JobRequest(
             kind="evaluate",
             task=task,
-            sources=absolute(datasets),
+            sources=with_folders(sources) if task == "similarity" else sources,
             learners=list(learners),
             word_vectors=absolute(word_vectors or "")[0],
             limit=limit,
@@ -408,6 +452,7 @@ class Graph(ABC):
         licences: Names = (),
         text: str | None = None,
         duplicates: bool = True,
+        objects: str | None = None,
     ) -> Iterator[Image]:
         """Every image, and so by default the near duplicates too."""
         offset: int | None = 0
@@ -420,6 +465,7 @@ class Graph(ABC):
                 offset=offset,
                 text=text,
                 duplicates=duplicates,
+                objects=objects,
             )
             yield from page.images
             offset = page.next_offset

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from aspectkg.articles import Article, Harvest, Retry, Section
 from aspectkg.curating import Assignment, Correction, CorrectionPage, Rated, Subject
+from aspectkg.detecting import Detector
 from aspectkg.domain import (
     Aspect,
     Decision,
@@ -31,15 +32,17 @@ from aspectkg.jobs import (
     Report,
 )
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.objects import InstanceStore, ObjectFinder
 from aspectkg.pictures import Likeness
 from aspectkg.settings import Settings
+from aspectkg.similarity import Comparer
 from aspectkg.tasks import Backlog, Embedding, Lease, Queue, Task
 from aspectkg.vectors import IMAGES, Hit, ImageInfo, ImageVectors, Space, Vectors
 
 if TYPE_CHECKING:
     from aspectkg.blobs import BlobStore
 
-Chore = Literal["retag", "sweep"]
+Chore = Literal["retag", "sweep", "uncrop"]
 """Work that a change to SQL leaves for the other stores, recorded in the same transaction."""
 Correcting = Literal["keep", "apply", "insist", "try"]
 """Whether new ratings leave the corrections as they are, replace all that were not undone, replace
@@ -61,6 +64,9 @@ class Crawler(Protocol):
         """The same for the live web. What the graph already has is checked, not fetched again."""
 
     def estimate(self, request: WebRequest) -> Estimate: ...
+
+    def synset_properties(self, contact: str) -> dict[str, list[str]]:
+        """For each WordNet noun, a property's id for each statement of its Wikidata items."""
 
 
 class Harvested(Protocol):
@@ -191,7 +197,7 @@ class Metadata(Harvested, Protocol):
     def add_chores(self, kind: Chore, ids: Sequence[str]) -> None: ...
 
     def chores(self, kind: Chore, limit: int | None) -> dict[int, str]:
-        """Image ids by ticket."""
+        """Image ids by ticket or, to uncrop, instance ids."""
 
     def finish_chores(self, tickets: Sequence[int]) -> None: ...
 
@@ -202,8 +208,11 @@ class Metadata(Harvested, Protocol):
 class Curation(Protocol):
     """What the retrieval model reads from SQL and writes to it."""
 
-    def unrated(self, rater: str) -> list[str]:
-        """The entities with images to compare that have changed, or that another model rated."""
+    def unrated(self, rater: str, to_correct: bool) -> list[str]:
+        """The entities with images to compare that have changed, or that another model rated.
+
+        With `to_correct`, also those whose searched images were rated and left as they were.
+        """
 
     def illustrated(self, searched_only: bool = False) -> list[str]:
         """The entities with an image in an aspect, or with a searched image."""
@@ -339,6 +348,10 @@ class Services:
     linker: Linker
     curation: Curation
     retriever: Retriever
+    comparer: Comparer
+    detector: Detector
+    instances: InstanceStore
+    object_finder: ObjectFinder
     blobs: "BlobStore"
     settings: Settings
 

@@ -14,12 +14,32 @@ from aspectkg.harvesting import WebRequest
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 Learner = Literal["softmax", "coordinate-ascent", "lambdamart"]
-StudyTask = Literal["linking", "retrieval"]
+StudyTask = Literal["linking", "retrieval", "similarity", "objects"]
 EXAMPLES_PER_STUDY = 10_000
+
+Backbone = Literal["resnet18", "resnet50"]
+
+
+class FineTuning(BaseModel):
+    """How a Mask R-CNN is trained."""
+
+    backbone: Backbone = "resnet50"
+    pretrained: bool = True
+    """The backbone starts from ImageNet weights."""
+    dilation: int = Field(3, ge=1, le=8)
+    """Of the feature pyramid's output convolutions. 1 is the usual Mask R-CNN."""
+    epochs: int = Field(12, ge=1, le=1000)
+    steps: int = Field(0, ge=0, le=10_000_000)
+    """Unless 0, in place of `epochs`."""
+    image_size: int = Field(800, ge=64, le=1600)
+    """Pictures are resized to this on their shorter side."""
+    learning_rate: float = Field(2e-4, gt=0, le=1)
 
 
 class JobRequest(BaseModel):
-    kind: Literal["build", "check", "reembed", "index", "train", "evaluate", "correct", "assign"]
+    kind: Literal[
+        "build", "check", "reembed", "index", "train", "evaluate", "correct", "assign", "detect"
+    ]
     sources: list[str] = []
     """What to build, or files of examples to train or evaluate on."""
     upload: str = Field("", pattern=r"^([0-9a-f]{16}-[0-9a-f]{16})?$")
@@ -37,11 +57,14 @@ class JobRequest(BaseModel):
     correct: bool = True
     """A build ends by correcting its searched images."""
     entities: list[str] = []
-    """Those to correct, or the one to assign images to."""
+    """Those to correct or detect in, or the one to assign images to."""
     types: list[str] = []
     dry_run: bool = False
     undo: bool = False
     best_guess: bool = False
+    fine_tuning: FineTuning | None = None
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    """Of the instances to store: by default 0.5 to detect, and 0 to import `sources`."""
 
     def files(self) -> list[str]:
         """Every path that it names."""
@@ -115,6 +138,8 @@ class JobCounts(BaseModel):
     hidden: int = 0
     moved: int = 0
     restored: int = 0
+    examined: int = 0
+    instances: int = 0
 
 
 class Job(BaseModel):

@@ -1,20 +1,19 @@
 """Picture files as a person sees them. Pillow is imported only when one is decoded."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aspectkg.errors import InvalidInputError, TooLargeError
+from aspectkg.errors import ErrorInfo, InvalidInputError, TooLargeError
 from aspectkg.settings import Settings
+from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-    from aspectkg.vectors import ImageInfo
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".webp", ".bmp", ".ico"}
@@ -54,7 +53,7 @@ def read_picture(file: Path, max_bytes: int) -> bytes:
 
 def decode(
     data: bytes, settings: Settings, min_side: int | None = None, *, use_profile: bool = True
-) -> tuple["Image", "ImageInfo"]:
+) -> tuple["Image", ImageInfo]:
     """The first frame, upright, in sRGB, on white. The format is told from the bytes.
 
     With `min_side`, a big picture may come back reduced, but with no side shorter than that.
@@ -64,6 +63,23 @@ def decode(
     from aspectkg import decoding
 
     return decoding.decode(data, settings, min_side, use_profile)
+
+
+def each_vector(
+    images: Iterable[bytes], read: Callable[[bytes], tuple[ImageInfo, Vectors]]
+) -> ImageVectors:
+    """A picture that can't be read is reported, and costs the others nothing."""
+    outcomes: list[ImageInfo | ErrorInfo] = []
+    rows = []
+    for data in images:
+        try:
+            info, row = read(data)
+        except InvalidInputError as error:
+            outcomes.append(error.info)
+        else:
+            outcomes.append(info)
+            rows.append(row)
+    return ImageVectors(outcomes, np.stack(rows) if rows else np.empty((0, 0), np.float32))
 
 
 def thumbnail(data: bytes, size: int, settings: Settings) -> bytes:

@@ -33,6 +33,12 @@ class Settings(BaseSettings):
     """An open_clip `architecture/weights` pair, `hf-hub:REPO` or `local-dir:FOLDER`."""
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     """The sentence-transformers model that links text to aspects: a repository or a folder."""
+    classifier_model: str = "timm/resnet50.a1_in1k"
+    """A timm model of ImageNet's 1,000 classes: a repository or `local-dir:FOLDER`."""
+    cache_folder: Path = Path("~/.cache/aspectkg")
+    """For what belongs to no graph and can be made again. A cluster uses its blob store."""
+    detection_model: str = "facebook/detr-resnet-50"
+    """A transformers repository or folder, or a file that `train --task objects` wrote."""
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
 
@@ -116,6 +122,7 @@ class Settings(BaseSettings):
     retrieval_address: str = "127.0.0.1:50063"
     kg_address: str = "127.0.0.1:50064"
     eal_address: str = "127.0.0.1:50065"
+    enrichment_address: str = "127.0.0.1:50066"
 
     worker_concurrency: PositiveInt = 2
     batches_in_flight: PositiveInt = 8

@@ -36,7 +36,13 @@ class Adopted(Generic[Model]):
     def current(self) -> Model:
         return self._load(self.key())
 
-    def adopt(self, data: bytes, suffix: str) -> None:
+    def keep(self, data: bytes, suffix: str) -> str:
+        """Stores a model without using it, and returns its key."""
         key = f"{MODELS}/{self._task}-{hashlib.sha256(data).hexdigest()[:16]}.{suffix}"
         self._blobs.put(key, data)
+        return key
+
+    def adopt(self, data: bytes, suffix: str) -> str:
+        key = self.keep(data, suffix)
         self._metadata.set_model(self._name, key)
+        return key

@@ -53,7 +53,7 @@ def _pack(paths: Sequence[Path], limit: int) -> tuple[bytes, list[str]]:
             for file in (path, *path.rglob("*"), *beside.rglob("*")):
                 inside = file.relative_to(path.parent)
                 private = file.is_symlink() or any(part[0] == "." for part in inside.parts)
-                if not file.is_file() or private:
+                if not file.is_file() or (private and file != path):
                     continue
                 if packed.tell() + file.stat().st_size > limit:
                     raise TooLargeError(

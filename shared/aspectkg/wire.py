@@ -41,6 +41,7 @@ class ImageQuery(Request):
     offset: int = 0
     text: str | None = None
     duplicates: bool = False
+    objects: str | None = None
 
 
 class SearchOptions(Request):
@@ -50,10 +51,13 @@ class SearchOptions(Request):
     licences: list[str] = []
     limit: int = SEARCH_SIZE
     offset: int = 0
+    rerank: bool = True
+    objects: str | None = None
 
 
 class TextSearch(SearchOptions):
-    text: str
+    text: str | None = None
+    """It may be left out if there are `objects`."""
 
 
 class ReviewRequest(Request):

@@ -14,8 +14,10 @@ from aspectkg.rpc.clients import Remote
 from aspectkg.settings import Settings
 from demo.cluster import ROLES
 from tests.cluster.support import answers, assert_alike, call, grpcurl, running, until
+from tests.embedding.shapes import BRIEF, write_shapes
 from tests.fake_web import FakeWeb
 from tests.linking.support import example, labelled, write_examples
+from tests.objects.support import entry, write_json
 from tests.support import run_json
 
 
@@ -125,6 +127,22 @@ def test_images_are_compared(cluster, embedded, sample):
     assert cluster.graph.similarity(*files, "wikidata-combined").score < 1
 
 
+def test_objects_are_detected_imported_and_related(cluster, tmp_path):
+    graph = cluster.graph
+    assert graph.detect("Cat").counts.examined == 1
+    cats = [entry(0, "cat", score) | {"file_name": "coffee.png"} for score in (0.6, 0.62)]
+    assert graph.detect(imports=write_json(tmp_path / "cats.json", cats)).ok
+    [cups] = graph.search("coffee", objects="exactly two cats", entity="Coffee").images
+    first, second = graph.instances(cups.id).instances
+    for relation in ("appearance", "similar"):
+        assert graph.related(first.id, relation).instances[0].id == second.id
+    assert (
+        len(graph.search(objects="a cat, no horse").images) == graph.companions("cat").images == 2
+    )
+    assert graph.categories().categories[0].name == "cat"
+    assert len(graph.search(objects="no horse").images) == 2
+
+
 def test_a_harvest_keeps_to_the_limits_and_a_removal_leaves_nothing(cluster, web):
     assert cluster.graph.remove("Cat").images  # The stand-in has a page of that name too.
     before = cluster.graph.stats()
@@ -133,6 +151,14 @@ def test_a_harvest_keeps_to_the_limits_and_a_removal_leaves_nothing(cluster, web
     assert cluster.graph.remove(web.titles[0]).images >= job.counts.embedded > 0
     assert cluster.graph.check().problems == []
     assert cluster.graph.stats() == before
+
+
+def test_a_detector_is_trained_on_uploaded_pictures(cluster, tmp_path):
+    dataset = write_shapes(tmp_path, count=5, polygons=False)
+    with aspectkg.open_graph(cluster.url, api_key=cluster.key) as graph:
+        job = graph.train(dataset, task="objects", fine_tuning=BRIEF)
+    assert (job.counts.examples, job.problems) == (5, [])
+    assert job.report.model["file"].endswith(".safetensors")
 
 
 def test_a_model_trained_on_an_upload_reaches_a_new_replica(cluster, tmp_path):

@@ -26,6 +26,7 @@ from aspectkg_cli.wiring import BLOBS_FOLDER, DATABASE_FILE, VECTORS_FOLDER
 from aspectkg_kg import copying
 from aspectkg_kg.database import Database
 from aspectkg_kg.jobs import SqlJobStore
+from aspectkg_kg.objects import SqlInstances
 from aspectkg_kg.service import SqlMetadata
 from aspectkg_pipeline.copying import Copied, Copy, Stores
 from aspectkg_retrieval.edge import EdgeVectorStore
@@ -46,7 +47,9 @@ class Place:
 
     @property
     def stores(self) -> Stores:
-        return Stores(SqlMetadata(self.database), self.blobs, self.vectors)
+        return Stores(
+            SqlMetadata(self.database), self.blobs, self.vectors, SqlInstances(self.database)
+        )
 
 
 def copy_graph(

@@ -49,6 +49,8 @@ def summarise(job: Job) -> str:
         parts.append(f"{count(counts.checked, 'image')} checked")
     elif job.request.kind == "index":
         parts.append(f"{counts.prepared:,} prepared")
+    elif job.request.kind == "detect":
+        parts.append(f"{count(counts.instances, 'instance')} in {count(counts.examined, 'image')}")
     elif job.request.kind == "correct":
         parts.append(
             f"{counts.restored:,} restored" if job.request.undo else f"{counts.rated:,} rated"

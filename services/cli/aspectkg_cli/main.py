@@ -16,8 +16,10 @@ from aspectkg_cli import (
     key_commands,
     link_commands,
     model_commands,
+    object_commands,
     query_commands,
     run_command,
+    similarity_commands,
 )
 from aspectkg_cli.output import print_json, say
 
@@ -29,6 +31,8 @@ for commands in (
     query_commands,
     link_commands,
     curate_commands,
+    object_commands,
+    similarity_commands,
     model_commands,
     embed_command,
     key_commands,

@@ -1,13 +1,15 @@
 """Commands that prepare, train and score the models."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Annotated, cast, get_args
 
 import typer
+from pydantic import ValidationError
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.jobs import EXAMPLES_PER_STUDY, Learner, StudyTask
+from aspectkg.jobs import EXAMPLES_PER_STUDY, Backbone, FineTuning, Learner, StudyTask
 from aspectkg.settings import load_settings
 from aspectkg_cli import judging
 from aspectkg_cli.following import follow
@@ -21,16 +23,21 @@ from aspectkg_cli.options import (
     connect_or_scratch,
 )
 from aspectkg_cli.output import whole_file
+from aspectkg_cli.wiring import BLOBS_FOLDER
 
 app = typer.Typer()
+
+_TUNING = FineTuning()
 
 DatasetsOption = Annotated[
     list[Path] | None,
     typer.Option(
         "--dataset",
+        "--pairs",
         exists=True,
         dir_okay=False,
-        help="eal-dataset-2020 records, in place of the graph's own examples. Repeatable.",
+        help="eal-dataset-2020 records, in place of the graph's own examples, or for similarity "
+        "a table of scored pairs. Repeatable.",
     ),
 ]
 LearnersOption = Annotated[
@@ -74,23 +81,62 @@ def train(
     out: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write the new model here, won or not.")
     ] = None,
+    images: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, file_okay=False, help="Objects: the data set's pictures."),
+    ] = None,
+    backbone: Annotated[Backbone, typer.Option(help="Objects.")] = _TUNING.backbone,
+    pretrained: Annotated[bool, typer.Option(help="Objects: start from ImageNet.")] = True,
+    dilation: Annotated[
+        int, typer.Option(help="Objects: of the pyramid's output convolutions; 1 for none.")
+    ] = _TUNING.dilation,
+    epochs: Annotated[int, typer.Option(help="Objects.")] = _TUNING.epochs,
+    steps: Annotated[int, typer.Option(help="Objects: in place of --epochs.")] = 0,
+    image_size: Annotated[
+        int, typer.Option(help="Objects: the shorter side.")
+    ] = _TUNING.image_size,
+    learning_rate: Annotated[float, typer.Option(help="Objects.")] = _TUNING.learning_rate,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a model to this graph or a data set, and adopt it if it wins on held-back entities."""
     chosen = _learners(learners)
+    try:
+        tuning = FineTuning(
+            backbone=backbone,
+            pretrained=pretrained,
+            dilation=dilation,
+            epochs=epochs,
+            steps=steps,
+            image_size=image_size,
+            learning_rate=learning_rate,
+        )
+    except ValidationError as error:
+        raise InvalidInputError.of_fields(error.errors(), "An option") from None
+    if task != "objects" and (images or tuning != _TUNING):
+        raise InvalidInputError("Those options are for --task objects.")
+    if task == "objects" and url and out:
+        raise InvalidInputError("A server keeps the detector in its own files. Leave out --out.")
     with connect(graph, url, create=bool(datasets)) as opened:
         job = follow(
             "Training",
             lambda on: opened.train(
-                datasets or (), task=task, learners=chosen, limit=limit, on_progress=on
+                [*(datasets or ()), *(images or ())],
+                task=task,
+                learners=chosen,
+                limit=limit,
+                fine_tuning=tuning if task == "objects" else None,
+                on_progress=on,
             ),
             as_json,
         )
     if out and job.report:
         with whole_file(out) as draft:
-            draft.write_text(json.dumps(job.report.model, indent=1) + "\n", encoding="utf-8")
+            if task == "objects" and job.report.model:
+                shutil.copyfile(graph.expanduser() / BLOBS_FOLDER / job.report.model["file"], draft)
+            else:
+                draft.write_text(json.dumps(job.report.model, indent=1) + "\n", encoding="utf-8")
 
 
 @app.command()
@@ -98,6 +144,14 @@ def evaluate(
     task: TaskOption = "linking",
     datasets: DatasetsOption = None,
     learners: LearnersOption = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="The folder of the data set's pictures."),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="COCO results to score. Repeatable."),
+    ] = None,
     word_vectors: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A word2vec file for the paper's method."),
@@ -124,6 +178,16 @@ def evaluate(
         with connect(graph or DEFAULT_GRAPH, url) as opened:
             judging.export(opened, sheet, seed, as_json)
         return
+    if task == "objects" and len(datasets or ()) != 1:
+        raise InvalidInputError("--task objects takes one --dataset of COCO annotations.")
+    if results:
+        if task != "objects":
+            raise InvalidInputError("--results goes with --task objects.")
+        datasets = [*(datasets or ()), *results]
+    elif images:
+        if task not in ("similarity", "objects") or not datasets:
+            raise InvalidInputError("--images goes with --dataset, for similarity or objects.")
+        datasets = [path for dataset in datasets for path in (dataset, images)]
     chosen = _learners(learners)
     with (
         connect(graph or DEFAULT_GRAPH, url)

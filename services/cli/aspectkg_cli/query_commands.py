@@ -32,6 +32,9 @@ app = typer.Typer()
 AllOrLimit = Annotated[
     int | None, typer.Option(min=1, help="At most this many.", show_default="all")
 ]
+ObjectsOption = Annotated[
+    str | None, typer.Option(help='Only images that contain these: "two people and a horse".')
+]
 OutOption = Annotated[
     Path | None, typer.Option(file_okay=False, help="Also copy the image files to this folder.")
 ]
@@ -89,6 +92,7 @@ def images(
         bool, typer.Option("--duplicates", help="List near duplicates too.")
     ] = False,
     licences: LicencesOption = None,
+    objects: ObjectsOption = None,
     limit: AllOrLimit = None,
     offset: OffsetOption = 0,
     out: OutOption = None,
@@ -101,7 +105,12 @@ def images(
         if aspect and text is None and not exact and _is_free_text(opened, entity, aspect):
             aspect, text = None, aspect
         found = opened.iter_images(
-            entity, aspect, text=text, licences=licences or (), duplicates=duplicates
+            entity,
+            aspect,
+            text=text,
+            licences=licences or (),
+            duplicates=duplicates,
+            objects=objects,
         )
         shown = list(islice(found, offset, limit and offset + limit))
         following = offset + len(shown) if next(found, None) else None
@@ -131,8 +140,12 @@ def search(
     aspect: Annotated[str | None, typer.Option(help="Only this aspect and those beneath.")] = None,
     types: TypesOption = None,
     licences: LicencesOption = None,
+    objects: ObjectsOption = None,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = SEARCH_SIZE,
     offset: OffsetOption = 0,
+    rerank: Annotated[
+        bool, typer.Option(help="Order a picture's hits by shared concepts, not plain cosine.")
+    ] = True,
     out: OutOption = None,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
@@ -149,6 +162,8 @@ def search(
             licences=licences or (),
             limit=limit,
             offset=offset,
+            rerank=rerank,
+            objects=objects,
         )
         _show_images(opened, page, out, as_json)
 

@@ -17,6 +17,7 @@ Role = Literal[
     "retrieval",
     "kg",
     "eal",
+    "enrichment",
     "harvest-worker",
     "embedding-worker",
 ]

@@ -53,6 +53,9 @@ def open_folder(
     for name, space in _MODEL_SETTINGS.items():
         if name in settings.model_fields_set:
             require_model(Space(name=space, model=server.models[space]), getattr(settings, name))
+    theirs = server.models.get("objects", settings.detection_model)
+    if "detection_model" in settings.model_fields_set and theirs != settings.detection_model:
+        raise InvalidInputError(f"The graph's server detects with {theirs}. Stop it first.")
     return Client(server.url, server.token, certificate=server.certificate, settings=settings)
 
 
@@ -67,15 +70,20 @@ class Embedded:
             from aspectkg.blobs import BlobStore
             from aspectkg_crawler.service import CrawlerService
             from aspectkg_eal.service import LinkerService
+            from aspectkg_embedding.classifier import ClassifierService
+            from aspectkg_embedding.objects.service import DetectorService, Stores
             from aspectkg_embedding.service import EmbeddingService
+            from aspectkg_enrichment.objects.service import ObjectService
             from aspectkg_gateway.application import Application
             from aspectkg_kg.curation import SqlCuration
             from aspectkg_kg.database import Database
             from aspectkg_kg.jobs import SqlJobStore
+            from aspectkg_kg.objects import SqlInstances
             from aspectkg_kg.service import SqlMetadata
             from aspectkg_pipeline.local import LocalPipeline
             from aspectkg_retrieval.air.service import RetrieverService
             from aspectkg_retrieval.edge import EdgeVectorStore
+            from aspectkg_retrieval.similarity.service import SimilarityService
 
         database = Database.sqlite(folder / DATABASE_FILE)
         metadata = SqlMetadata(database)
@@ -92,6 +100,8 @@ class Embedded:
         vectors = EdgeVectorStore(folder / VECTORS_FOLDER, self.claim)
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
         self._jobs, curation = jobs, SqlCuration(database)
+        detector = DetectorService(embedder, settings, Stores(metadata, jobs, blobs))
+        instances = SqlInstances(database)
         self.services = Services(
             crawler=CrawlerService(blobs, settings, metadata),
             embedder=embedder,
@@ -102,6 +112,20 @@ class Embedded:
             curation=curation,
             retriever=RetrieverService(
                 embedder, metadata, curation, vectors, jobs, blobs, settings
+            ),
+            comparer=SimilarityService(
+                embedder,
+                ClassifierService(settings),
+                vectors,
+                jobs,
+                blobs,
+                lambda: BlobStore.in_folder(settings.cache_folder.expanduser()),
+                settings,
+            ),
+            detector=detector,
+            instances=instances,
+            object_finder=ObjectService(
+                detector, embedder, metadata, instances, vectors, jobs, blobs, settings
             ),
             blobs=blobs,
             settings=settings,
@@ -166,7 +190,7 @@ def serve(
         with server.listen(host, port) as listener:
             # Commands that forward to this address wait in its queue until the model has loaded.
             url = _local_url("https" if certificate else "http", listener)
-            models = embedded.services.embedder.models()
+            models = embedded.services.embedder.models() | {"objects": settings.detection_model}
             embedded.ownership.announce(url, token, models, certificate)
             application.warm_up()
             # The models' libraries have added handlers of their own by now.

@@ -79,6 +79,11 @@ class CrawlerService:
 
         return live.estimate(request, self._settings, self._budgets)
 
+    def synset_properties(self, contact: str) -> dict[str, list[str]]:
+        from aspectkg_crawler.live.synsets import synset_properties
+
+        return synset_properties(contact, self._settings, self._budgets)
+
     def read(self, source: str, offline: bool) -> Iterator[Harvest]:
         has_article = False
         try:

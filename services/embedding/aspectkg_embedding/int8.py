@@ -40,7 +40,7 @@ def quantise(weights: Weights) -> dict[str, Tensor]:
         weight, bias = _writing(block, "mlp.c_proj.", rotation)
         layers["contract"] = _mix_groups(weight, _hadamard()) / QUICK_GELU, bias
         for name, (weight, bias) in layers.items():
-            for part, tensor in _round(weight, bias).items():
+            for part, tensor in round_weights(weight, bias).items():
                 result[f"transformer.resblocks.{index}.{name}.{part}"] = tensor
     return result
 
@@ -66,7 +66,7 @@ def _writing(block: Weights, layer: str, rotation: Tensor) -> tuple[Tensor, Tens
     return rotation.T @ block[layer + "weight"], block[layer + "bias"] @ rotation
 
 
-def _round(weight: Tensor, bias: Tensor) -> Weights:
+def round_weights(weight: Tensor, bias: Tensor) -> Weights:
     # Without VNNI, two neighbouring products are summed in 16 bits, and must not overflow.
     pairs = weight[:, 0::2] + weight[:, 1::2]
     scale = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1)).clamp(min=1e-12) / 127
@@ -102,7 +102,7 @@ def post_norm_block(weights: Weights, eps: float) -> Block:
 
     def after_norm(norm: str, name: str, activation: str) -> Layer:
         weight, bias = _reading(weights, norm, name)
-        layer = _round(_mix_groups(weight, hadamard), bias)
+        layer = round_weights(_mix_groups(weight, hadamard), bias)
         multiply = _product(layer, 1 / _GROUP_STEPS_PER_DEVIATION, bias, activation)
 
         def apply(x: Tensor) -> Tensor:
@@ -114,9 +114,11 @@ def post_norm_block(weights: Weights, eps: float) -> Block:
     contract = _mix_groups(weights["mlp.c_proj.weight"], hadamard)
     return Block(
         after_norm("ln_1.", "attn.in_proj_", "none"),
-        _scaled_by_token(_round(weights["attn.out_proj.weight"], weights["attn.out_proj.bias"])),
+        _scaled_by_token(
+            round_weights(weights["attn.out_proj.weight"], weights["attn.out_proj.bias"])
+        ),
         after_norm("ln_2.", "mlp.c_fc.", "gelu"),
-        _mixed_and_scaled(_round(contract, weights["mlp.c_proj.bias"])),
+        _mixed_and_scaled(round_weights(contract, weights["mlp.c_proj.bias"])),
     )
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class _OnDemand(Generic[T]):
+class OnDemand(Generic[T]):
     """Loads once, whichever threads ask. After a failure, the next call tries again."""
 
     def __init__(self, settings: Settings, setting: str, load: Callable[[], T]) -> None:
@@ -59,10 +59,10 @@ class EmbeddingService:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._model = _OnDemand(settings, "image_model", self._open_model)
-        self._images = _OnDemand(settings, "image_model", self._load_image_encoder)
-        self._texts = _OnDemand(settings, "image_model", self._load_text_encoder)
-        self._sentences = _OnDemand(settings, "text_model", self._load_sentence_encoder)
+        self._model = OnDemand(settings, "image_model", self._open_model)
+        self._images = OnDemand(settings, "image_model", self._load_image_encoder)
+        self._texts = OnDemand(settings, "image_model", self._load_text_encoder)
+        self._sentences = OnDemand(settings, "text_model", self._load_sentence_encoder)
 
     def models(self) -> dict[str, str]:
         return self._settings.models()

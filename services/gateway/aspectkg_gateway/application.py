@@ -1,6 +1,7 @@
 """Every use case, written once over the services' interfaces."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from aspectkg import pictures
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage, Subject
@@ -56,6 +57,8 @@ from aspectkg_gateway.checks import (
     require_web,
 )
 from aspectkg_gateway.linking import Links
+from aspectkg_gateway.objects import ObjectFilter, ObjectUseCases
+from aspectkg_gateway.similarity import Similarities
 
 MAX_THUMBNAIL_SIZE = 2048
 MAX_IMAGES_PER_CALL = 1024
@@ -66,7 +69,7 @@ def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
     return ImagePage(images=list(images[offset : offset + limit]), next_offset=following)
 
 
-class Application(Graph):
+class Application(Similarities, ObjectUseCases, Graph):
     def __init__(
         self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]
     ) -> None:
@@ -108,6 +111,7 @@ class Application(Graph):
         offset: int = 0,
         text: str | None = None,
         duplicates: bool = False,
+        objects: str | None = None,
     ) -> ImagePage:
         if text is not None:
             require_text("text", text, self._settings.max_text_chars)
@@ -118,6 +122,8 @@ class Application(Graph):
         )
         linked = self._metadata.entity_images(owner.id)
         images = [answer for image in linked if (answer := select(image, wanted))]
+        if objects is not None:
+            images = ObjectFilter(self._services, objects).keep(images)
         images = curating.ranked(self._services, owner.id, images, text)
         return _page_of(images if duplicates else curating.without_twins(images), limit, offset)
 
@@ -132,8 +138,10 @@ class Application(Graph):
         licences: Names = (),
         limit: int = SEARCH_SIZE,
         offset: int = 0,
+        rerank: bool = True,
+        objects: str | None = None,
     ) -> ImagePage:
-        query = require_one_query(text, image)
+        query = require_one_query(text, image, objects)
         if isinstance(query, str):
             require_text("text", query, self._settings.max_text_chars)
         require_page(limit, offset)
@@ -149,11 +157,21 @@ class Application(Graph):
             types=as_list(types),
             licences=as_list(licences),
         )
-        space = self._services.space(IMAGES)
-        vector = self._query_vector(query)
-        if IMAGES not in self._metadata.spaces():
-            return _page_of([], limit, offset)
-        page = _page_of(self._nearest(space, vector, wanted, offset + limit + 1), limit, offset)
+        containing = None if objects is None else ObjectFilter(self._services, objects)
+        count, found = offset + limit + 1, []
+        if query is not None:
+            space = self._services.space(IMAGES)
+            vector = self._query_vector(query)
+            if containing and wanted:
+                self._pipeline.retag()
+            search = containing.nearest if containing else self._nearest
+            nearest = partial(search, space, vector, wanted)
+            if IMAGES in self._metadata.spaces():
+                reranks = rerank and image is not None
+                found = self._reranked(vector, nearest, count) if reranks else nearest(count)
+        elif containing:
+            found = containing.best(owner.id if owner else None, wanted, count)
+        page = _page_of(found, limit, offset)
         if offset + limit == MAX_SEARCH_DEPTH:
             page.next_offset = None
         return page
@@ -304,6 +322,13 @@ class Application(Graph):
             raise InvalidInputError(
                 "Retrieval is trained and scored on the graph, and takes no files."
             )
+        if request.task == "similarity" and request.kind == "train":
+            raise InvalidInputError("Similarity has nothing to train. `evaluate` scores it.")
+        if request.fine_tuning and (request.kind, request.task) != ("train", "objects"):
+            raise InvalidInputError("`fine_tuning` is for training the task `objects`.")
+        has_files = request.sources or request.upload
+        if request.kind == "detect" and has_files and (request.entities or request.refresh):
+            raise InvalidInputError("An import takes no entities and no refresh.")
         if request.web:
             require_web(request.web)
         request = request.model_copy(update={"limit": min(request.limit, MAX_COUNT)})

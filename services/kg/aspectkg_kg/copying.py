@@ -2,20 +2,27 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, Table, func, select, true
+from sqlalchemy import ColumnElement, Connection, Table, func, select, true
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.jobs import ACTIVE
 from aspectkg_kg import schema
 from aspectkg_kg.database import Database
-from aspectkg_kg.images import IN_USE
+from aspectkg_kg.images import IN_USE, recount_objects
 
 _ROWS = 500
 _IS_ACTIVE = schema.jobs.c.status.in_(ACTIVE)
 # Unfinished work means nothing to other stores, whose files and tags are made to fit the rows.
 _LEFT_OUT = (schema.tasks, schema.chores)
 # A cluster with no graph may still have rows here. A copy replaces them.
-_BOOKKEEPING = (*_LEFT_OUT, schema.jobs, schema.job_items, schema.spaces, schema.properties)
+_BOOKKEEPING = (
+    *_LEFT_OUT,
+    schema.jobs,
+    schema.job_items,
+    schema.spaces,
+    schema.properties,
+    schema.categories,
+)
 
 
 def require_empty(database: Database) -> None:
@@ -45,12 +52,19 @@ def copy_rows(source: Database, target: Database) -> None:
         for table in schema.metadata.sorted_tables:
             if table in _LEFT_OUT:
                 continue
-            query = select(table).where(IN_USE if table is schema.images else true())
+            query = select(table).where(_copied(table))
             with reading.execute(query.execution_options(yield_per=_ROWS)) as result:
                 for rows in result.partitions():
                     writing.execute(table.insert(), [row._asdict() for row in rows])
             _continue_sequence(writing, table)
+        recount_objects(writing)
         writing.execute(schema.jobs.update().where(_IS_ACTIVE), {"status": "interrupted"})
+
+
+def _copied(table: Table) -> ColumnElement[bool]:
+    if table in (schema.examinations, schema.instances, schema.tallies):
+        return table.c.image_id.in_(select(schema.images.c.id).where(IN_USE))
+    return IN_USE if table is schema.images else true()
 
 
 def drop_unfinished_work(database: Database) -> None:

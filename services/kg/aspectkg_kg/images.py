@@ -1,14 +1,24 @@
 """Image rows, what uses them, and the chores that their changes leave for the other stores."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, exists, select, union
+from sqlalchemy import Connection, bindparam, exists, func, select, union
 
 from aspectkg.interfaces import Chore
 from aspectkg.names import aspect_id
 from aspectkg_kg.database import in_lists, insert_all
-from aspectkg_kg.schema import articles, chores, decisions, images, links
+from aspectkg_kg.schema import (
+    articles,
+    categories,
+    chores,
+    decisions,
+    images,
+    instances,
+    links,
+    tallies,
+)
 
 IN_USE = exists().where(links.c.image_id == images.c.id) | exists().where(
     decisions.c.image_id == images.c.id, decisions.c.verdict == "accepted"
@@ -44,6 +54,43 @@ def release(connection: Connection, ids: Collection[str]) -> None:
     """Notes that these images have lost a link, which may have been their last."""
     add_chores(connection, "retag", ids)
     add_chores(connection, "sweep", ids)
+
+
+def count_objects(connection: Connection, ids: Sequence[str], sign: int) -> None:
+    """Adds these images' tallies to their categories, or takes them away."""
+    sums: defaultdict[str, list[int]] = defaultdict(list)
+    for row in connection.execute(select(tallies).where(tallies.c.image_id.in_(ids))):
+        sums[row.category].append(row.number)
+    change = categories.update().where(categories.c.name == bindparam("category"))
+    change = change.values(
+        instances=categories.c.instances + bindparam("number"),
+        images=categories.c.images + bindparam("pictures"),
+    )
+    if rows := [
+        {"category": name, "number": sign * sum(each), "pictures": sign * len(each)}
+        for name, each in sums.items()
+    ]:
+        connection.execute(change, rows)
+
+
+def recount_objects(connection: Connection) -> None:
+    own = select().where(tallies.c.category == categories.c.name)
+    instances = own.add_columns(func.coalesce(func.sum(tallies.c.number), 0)).scalar_subquery()
+    pictures = own.add_columns(func.count(tallies.c.number)).scalar_subquery()
+    connection.execute(categories.update().values(instances=instances, images=pictures))
+
+
+def release_objects(connection: Connection, ids: Sequence[str]) -> None:
+    """Notes that these images' instances are about to go, and so must their vectors."""
+    own = select(instances.c.id).where(instances.c.image_id.in_(ids))
+    add_chores(connection, "uncrop", connection.scalars(own))
+    count_objects(connection, ids, -1)
+
+
+def delete(connection: Connection, ids: Iterable[str]) -> None:
+    for some in in_lists(ids):
+        release_objects(connection, some)
+        connection.execute(images.delete().where(images.c.id.in_(some)))
 
 
 def replace_decision(

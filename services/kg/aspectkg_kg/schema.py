@@ -181,6 +181,7 @@ ratings = Table(
     _required("twin"),
     Column("action", Text),
     _required("target", JSON),
+    _required("target_score", Float),
     _required("reason"),
 )
 
@@ -192,6 +193,54 @@ takedowns = Table(
     _required("file", primary_key=True, index=True),
     Column("shape", Float),
     Column("pixels", LargeBinary),
+)
+
+categories = Table(
+    "categories",
+    metadata,
+    _required("name", primary_key=True),
+    _required("wordnet"),
+    _required("wikidata"),
+    # The sums of its tallies.
+    _required("instances", Integer),
+    _required("images", Integer),
+)
+
+# An image that a detector or an import has looked at, even if it found nothing.
+examinations = Table(
+    "examinations",
+    metadata,
+    _owner("image_id", "images.id", primary_key=True),
+    _required("source"),
+    _required("file_name"),
+    _required("min_confidence", Float),
+)
+
+instances = Table(
+    "instances",
+    metadata,
+    _required("id", primary_key=True),
+    _owner("image_id", "examinations.image_id", index=True),
+    _owner("category", "categories.name"),
+    # The vectors that hold its crop, or empty.
+    _required("collection"),
+    _required("position", Integer),
+    *(_required(name, Float) for name in ("confidence", "x", "y", "width", "height")),
+    _required("crowd", Boolean),
+    Column("mask", JSON(none_as_null=True)),
+    Index(None, "category", "confidence", "id"),
+)
+
+# Derived from the instances: how many confident ones an image has, and the best confidence.
+tallies = Table(
+    "tallies",
+    metadata,
+    _required("category", primary_key=True),
+    _owner("image_id", "examinations.image_id", primary_key=True),
+    _required("number", Integer),
+    _required("confidence", Float),
+    Index(None, "image_id", "category"),
+    Index(None, "category", "confidence", "image_id", "number"),
 )
 
 spaces = Table("spaces", metadata, _required("name", primary_key=True), _required("model"))

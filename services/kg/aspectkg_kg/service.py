@@ -206,7 +206,7 @@ class SqlMetadata:
                 showing = select(schema.links.c.article_id).where(schema.links.c.image_id.in_(some))
                 stale = schema.articles.update().where(schema.articles.c.id.in_(showing))
                 connection.execute(stale, {"fingerprint": ""})
-                connection.execute(schema.images.delete().where(schema.images.c.id.in_(some)))
+            images.delete(connection, ids)
             images.release(connection, ids)
             if ids:
                 entities.touch(connection, true())
@@ -229,6 +229,5 @@ class SqlMetadata:
     def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
         with self._write() as connection:
             unused = sorted(set(ids) - images.known(connection, ids, in_use=True))
-            for some in in_lists(unused):
-                connection.execute(schema.images.delete().where(schema.images.c.id.in_(some)))
+            images.delete(connection, unused)
             return unused

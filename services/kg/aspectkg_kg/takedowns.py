@@ -23,7 +23,7 @@ def take_down(connection: Connection, image_id: str, likeness: Likeness | None) 
     rows = [{"image_id": image_id, "file": file, **look} for file in files or {""}]
     connection.execute(takedowns.insert(), rows)
     connection.execute(decisions.delete().where(decisions.c.image_id == image_id))
-    connection.execute(schema.images.delete().where(schema.images.c.id == image_id))
+    images.delete(connection, [image_id])
     images.release(connection, [image_id])
     for some in in_lists(owners):
         entities.touch(connection, schema.entities.c.id.in_(some))

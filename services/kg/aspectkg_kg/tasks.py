@@ -19,7 +19,13 @@ MAX_WAITING_JOBS = 1000
 
 # Builds run side by side. What deletes or audits images must not meet one that is half done.
 _ALONE, _WITH_BUILDS, _ANY_TIME = "alone", "with builds", "any time"
-_TURNS = {"build": _WITH_BUILDS, "assign": _WITH_BUILDS, "check": _ALONE, "reembed": _ALONE}
+_TURNS = {
+    "build": _WITH_BUILDS,
+    "assign": _WITH_BUILDS,
+    "detect": _WITH_BUILDS,
+    "check": _ALONE,
+    "reembed": _ALONE,
+}
 
 _OPEN = (
     select(

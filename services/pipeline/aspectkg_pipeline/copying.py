@@ -14,6 +14,7 @@ from aspectkg.errors import NotFoundError, UnavailableError
 from aspectkg.interfaces import Metadata, VectorStore
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
+from aspectkg.objects import CROPS, InstanceStore
 from aspectkg.trained import MODELS
 from aspectkg.vectors import IMAGES, Space, Vectors
 from aspectkg_pipeline.steps import current_tags
@@ -32,6 +33,7 @@ class Stores:
     metadata: Metadata
     blobs: BlobStore
     vectors: VectorStore
+    instances: InstanceStore
 
 
 class Copied(BaseModel):
@@ -118,6 +120,8 @@ class Copy:
             return
         for batch in batches(self._source.vectors.entries(space), _BATCH):
             tags = dict(batch)
+            if space.name == CROPS:  # Only those of the snapshot's instances.
+                tags = {i.id: tags[i.id] for i in self._target.instances.find_instances(list(tags))}
             if vectors := self._source.vectors.get(space, list(tags)):
                 self._store(space, vectors, tags)
 

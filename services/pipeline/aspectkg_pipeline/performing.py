@@ -23,18 +23,25 @@ def perform(work: Work, request: JobRequest) -> None:
         upkeep.Check(work, request.repair).run()
     elif request.kind == "reembed":
         upkeep.reembed(work)
+        work.services.object_finder.fill_crops(work.job_id)
         curating.rate_changed(work, "keep")
     elif request.kind == "index":
         curating.rate_changed(work, "keep")
         steps.index(work)
+    elif request.kind == "detect":
+        work.services.object_finder.enrich(work.job_id, request)
+        steps.drop_crops(work.services)
     elif request.kind == "correct":
         curating.correct(work, request)
     elif request.kind == "assign":
         curating.assign(work, request, work.services.subject(request.entities[0], request.types))
     elif request.kind in ("train", "evaluate"):
+        trains = request.kind == "train"
         studies: dict[str, Studying] = {
             "linking": work.services.linker,
             "retrieval": work.services.retriever,
+            "objects": work.services.detector if trains else work.services.object_finder,
+            "similarity": work.services.comparer,
         }
         report = studies[request.task].study(work.job_id, request)
         work.services.jobs.set_report(work.job_id, report)

@@ -22,6 +22,7 @@ from aspectkg.errors import (
 from aspectkg.filters import image_tags
 from aspectkg.interfaces import Metadata, Services
 from aspectkg.jobs import JobCounts, JobItem, JobRequest
+from aspectkg.objects import CROPS
 from aspectkg.pictures import Likeness
 from aspectkg.uploads import upload_key
 from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, Space
@@ -134,7 +135,17 @@ def take_down(services: Services, image: str) -> list[str]:
         _forget_derived(services, entity)
     services.blobs.delete_images([image])
     services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
+    drop_crops(services)
     return owners
+
+
+def drop_crops(services: Services) -> None:
+    """Deletes the vectors of instances that are gone."""
+    while chores := services.metadata.chores("uncrop", _CHORES_PER_BATCH):
+        found_again = {i.id for i in services.instances.find_instances(list(chores.values()))}
+        if space := services.metadata.spaces().get(CROPS):
+            services.vectors.delete(space, sorted(set(chores.values()) - found_again))
+        services.metadata.finish_chores(list(chores))
 
 
 def _forget_derived(services: Services, entity_id: str) -> None:
@@ -231,6 +242,7 @@ def sweep(services: Services) -> None:
                 services.vectors.delete(space, unused)
             services.blobs.delete_images(unused)
             services.metadata.finish_chores(list(chores))
+    drop_crops(services)
 
 
 def tidy(services: Services) -> None:

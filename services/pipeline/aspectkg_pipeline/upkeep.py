@@ -7,6 +7,7 @@ from aspectkg.blobs import DERIVED, derived_folder
 from aspectkg.errors import DamagedVectorsError, ErrorInfo
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
+from aspectkg.objects import CROPS
 from aspectkg.uploads import UPLOADS, upload_key
 from aspectkg.vectors import IMAGES, Space
 from aspectkg_pipeline.steps import Work, current_tags, embed, sweep
@@ -20,6 +21,7 @@ _FINDINGS = {
     "stray_file": "A file that the graph does not list.",
     "stray_vector": "A vector that the graph does not list.",
     "missing_vector": "It has no vector, so no search finds it.",
+    "missing_crop": "Its crop has no vector, so no search by appearance finds it.",
     "stale_tags": "Its vector's tags are out of date, so filters miss it.",
     "stray_collection": "Vectors of a model that the graph does not use.",
     "damaged_collection": "These vectors can't be opened.",
@@ -35,6 +37,7 @@ class Check:
     def run(self) -> None:
         self._check_files()
         self._check_vectors()
+        self._check_crops()
         if self._repair:
             self._drop_leftovers()
 
@@ -104,6 +107,25 @@ class Check:
             missing -= _fill(self._work, self._services.space(IMAGES), missing).keys()
         self._found("missing_vector", missing)
         metadata.add_chores("retag", self._found("stale_tags", stale))
+
+    def _check_crops(self) -> None:
+        services, vectors = self._services, self._services.vectors
+        stored: dict[str, list[str]] = {}
+        if space := services.metadata.spaces().get(CROPS):
+            try:
+                stored = dict(vectors.entries(space))
+            except DamagedVectorsError:
+                for collection in self._found("damaged_collection", [space.collection], "vectors"):
+                    vectors.drop(collection)
+        listed = set(services.instances.instance_ids())
+        strays = stored.keys() - listed - set(services.metadata.chores("uncrop", None).values())
+        if (unlisted := self._found("stray_vector", strays, "instance")) and space:
+            vectors.delete(space, unlisted)
+        missing = (instance for instance in listed if not stored.get(instance))
+        if lost := self._found("missing_crop", missing, "instance"):
+            for some in batches(lost, _BATCH):
+                services.instances.note_embedded(some, "")
+            services.object_finder.fill_crops(self._work.job_id)
 
     def _read_tags(self, space: Space) -> tuple[set[str], list[str]]:
         """Every id in the space, and those whose tags are wrong and not about to be rewritten."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from aspectkg.articles import Article
 from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
+from aspectkg.detecting import Detected, Detector
+from aspectkg.errors import ErrorInfo
 from aspectkg.interfaces import (
     Chore,
     Crawler,
@@ -19,14 +21,17 @@ from aspectkg.interfaces import (
     TaskStore,
     VectorStore,
 )
+from aspectkg.objects import InstanceStore, ObjectFinder
 from aspectkg.rpc import contracts
 from aspectkg.rpc.calling import Connection, Stub
 from aspectkg.settings import Settings
+from aspectkg.similarity import Classifier, Comparer
 from aspectkg.vectors import ImageVectors, Space, Vectors
 
 _TEXTS_PER_CALL = 256
 _CHARS_PER_CALL = BYTES_PER_CALL // 4
 _ARTICLES_PER_CALL = 1000
+_DETECTIONS_PER_CALL = 16
 _IDS_PER_CALL = 50_000
 
 
@@ -91,7 +96,13 @@ class _Metadata(Stub):
 
 
 class _Studying(Stub):
-    unhurried = frozenset({"study", "prepare", "rate"})
+    unhurried = frozenset({"study", "prepare", "rate", "enrich", "fill_crops"})
+
+
+class _Detector(_Studying):
+    def detect(self, images: Sequence[bytes], min_confidence: float) -> list[Detected | ErrorInfo]:
+        calls = batches(images, _DETECTIONS_PER_CALL, len, BYTES_PER_CALL)
+        return [found for some in calls for found in self.invoke("detect", some, min_confidence)]
 
 
 class Remote:
@@ -123,6 +134,9 @@ class Remote:
     def embedder(self) -> Embedder:
         return cast(Embedder, _Embedder(self.connection("embedding"), self._settings.models()))
 
+    def detector(self) -> Detector:
+        return cast(Detector, _Detector(contracts.DETECTOR, self.connection("embedding")))
+
     def vectors(self) -> VectorStore:
         return cast(VectorStore, _Vectors(contracts.VECTORS, self.connection("retrieval")))
 
@@ -131,6 +145,18 @@ class Remote:
 
     def retriever(self) -> Retriever:
         return cast(Retriever, _Studying(contracts.RETRIEVER, self.connection("retrieval")))
+
+    def classifier(self) -> Classifier:
+        return cast(Classifier, Stub(contracts.CLASSIFIER, self.connection("embedding")))
+
+    def comparer(self) -> Comparer:
+        return cast(Comparer, _Studying(contracts.COMPARER, self.connection("retrieval")))
+
+    def instances(self) -> InstanceStore:
+        return cast(InstanceStore, Stub(contracts.INSTANCES, self.connection("kg")))
+
+    def object_finder(self) -> ObjectFinder:
+        return cast(ObjectFinder, _Studying(contracts.OBJECTS, self.connection("enrichment")))
 
     def curation(self) -> Curation:
         return cast(Curation, Stub(contracts.CURATION, self.connection("kg")))

@@ -5,11 +5,20 @@ from typing import NamedTuple
 
 from google.protobuf.descriptor import FileDescriptor, ServiceDescriptor
 
-from aspectkg import interfaces
+from aspectkg import interfaces, objects, similarity
+from aspectkg.detecting import Detector
 from aspectkg.graph import Graph
 from aspectkg.names import digest
 from aspectkg.settings import MIB, Settings
-from aspectkg.v1 import crawler_pb2, eal_pb2, embedding_pb2, graph_pb2, kg_pb2, retrieval_pb2
+from aspectkg.v1 import (
+    crawler_pb2,
+    eal_pb2,
+    embedding_pb2,
+    enrichment_pb2,
+    graph_pb2,
+    kg_pb2,
+    retrieval_pb2,
+)
 
 ERROR_TRAILER = "aspectkg-error-bin"
 BULK_HEADER = "aspectkg-bulk"
@@ -29,12 +38,17 @@ def _contract(interface: type, file: FileDescriptor, name: str) -> Contract:
 GRAPH = _contract(Graph, graph_pb2.DESCRIPTOR, "GraphService")
 CRAWLER = _contract(interfaces.Crawler, crawler_pb2.DESCRIPTOR, "CrawlerService")
 EMBEDDER = _contract(interfaces.Embedder, embedding_pb2.DESCRIPTOR, "EmbeddingService")
+DETECTOR = _contract(Detector, embedding_pb2.DESCRIPTOR, "DetectorService")
 VECTORS = _contract(interfaces.VectorStore, retrieval_pb2.DESCRIPTOR, "VectorService")
 METADATA = _contract(interfaces.Metadata, kg_pb2.DESCRIPTOR, "MetadataService")
 RETRIEVER = _contract(interfaces.Retriever, retrieval_pb2.DESCRIPTOR, "RetrieverService")
+CLASSIFIER = _contract(similarity.Classifier, embedding_pb2.DESCRIPTOR, "ClassifierService")
+COMPARER = _contract(similarity.Comparer, retrieval_pb2.DESCRIPTOR, "SimilarityService")
 CURATION = _contract(interfaces.Curation, kg_pb2.DESCRIPTOR, "CurationService")
 JOBS = _contract(interfaces.JobStore, kg_pb2.DESCRIPTOR, "JobService")
 TASKS = _contract(interfaces.TaskStore, kg_pb2.DESCRIPTOR, "TaskService")
+INSTANCES = _contract(objects.InstanceStore, kg_pb2.DESCRIPTOR, "InstanceService")
+OBJECTS = _contract(objects.ObjectFinder, enrichment_pb2.DESCRIPTOR, "ObjectService")
 LINKER = _contract(interfaces.Linker, eal_pb2.DESCRIPTOR, "LinkerService")
 
 

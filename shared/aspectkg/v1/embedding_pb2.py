@@ -23,9 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from aspectkg.v1 import common_pb2 as aspectkg_dot_v1_dot_common__pb2
+from aspectkg.v1 import detecting_pb2 as aspectkg_dot_v1_dot_detecting__pb2
+from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/embedding.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\"$\n\x12\x45mbedImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"G\n\x13\x45mbedImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors\"$\n\x13\x45mbedQueriesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"=\n\x14\x45mbedQueriesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"%\n\x14\x45mbedPassagesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\">\n\x15\x45mbedPassagesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\"\n\x11\x45mbedWordsRequest\x12\r\n\x05words\x18\x01 \x03(\t\";\n\x12\x45mbedWordsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors2\xf4\x02\n\x10\x45mbeddingService\x12U\n\x0b\x45mbedImages\x12\x1f.aspectkg.v1.EmbedImagesRequest\x1a .aspectkg.v1.EmbedImagesResponse\"\x03\x90\x02\x01\x12X\n\x0c\x45mbedQueries\x12 .aspectkg.v1.EmbedQueriesRequest\x1a!.aspectkg.v1.EmbedQueriesResponse\"\x03\x90\x02\x01\x12[\n\rEmbedPassages\x12!.aspectkg.v1.EmbedPassagesRequest\x1a\".aspectkg.v1.EmbedPassagesResponse\"\x03\x90\x02\x01\x12R\n\nEmbedWords\x12\x1e.aspectkg.v1.EmbedWordsRequest\x1a\x1f.aspectkg.v1.EmbedWordsResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/embedding.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x1b\x61spectkg/v1/detecting.proto\x1a\x16\x61spectkg/v1/jobs.proto\"$\n\x12\x45mbedImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"G\n\x13\x45mbedImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors\"$\n\x13\x45mbedQueriesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"=\n\x14\x45mbedQueriesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"%\n\x14\x45mbedPassagesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\">\n\x15\x45mbedPassagesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\"\n\x11\x45mbedWordsRequest\x12\r\n\x05words\x18\x01 \x03(\t\";\n\x12\x45mbedWordsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\x11\n\x0f\x44\x65tectorRequest\"\"\n\x10\x44\x65tectorResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\"7\n\rDetectRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\x12\x16\n\x0emin_confidence\x18\x02 \x01(\x01\"?\n\x0e\x44\x65tectResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.aspectkg.v1.DetectedOutcome\"C\n\x11\x45mbedCropsRequest\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x1f\n\x05\x62oxes\x18\x02 \x03(\x0b\x32\x10.aspectkg.v1.Box\";\n\x12\x45mbedCropsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"E\n\x0cStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"4\n\rStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"\'\n\x15\x43lassifyImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"J\n\x16\x43lassifyImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors2\xf4\x02\n\x10\x45mbeddingService\x12U\n\x0b\x45mbedImages\x12\x1f.aspectkg.v1.EmbedImagesRequest\x1a .aspectkg.v1.EmbedImagesResponse\"\x03\x90\x02\x01\x12X\n\x0c\x45mbedQueries\x12 .aspectkg.v1.EmbedQueriesRequest\x1a!.aspectkg.v1.EmbedQueriesResponse\"\x03\x90\x02\x01\x12[\n\rEmbedPassages\x12!.aspectkg.v1.EmbedPassagesRequest\x1a\".aspectkg.v1.EmbedPassagesResponse\"\x03\x90\x02\x01\x12R\n\nEmbedWords\x12\x1e.aspectkg.v1.EmbedWordsRequest\x1a\x1f.aspectkg.v1.EmbedWordsResponse\"\x03\x90\x02\x01\x32\xbb\x02\n\x0f\x44\x65tectorService\x12L\n\x08\x44\x65tector\x12\x1c.aspectkg.v1.DetectorRequest\x1a\x1d.aspectkg.v1.DetectorResponse\"\x03\x90\x02\x01\x12\x46\n\x06\x44\x65tect\x12\x1a.aspectkg.v1.DetectRequest\x1a\x1b.aspectkg.v1.DetectResponse\"\x03\x90\x02\x01\x12R\n\nEmbedCrops\x12\x1e.aspectkg.v1.EmbedCropsRequest\x1a\x1f.aspectkg.v1.EmbedCropsResponse\"\x03\x90\x02\x01\x12>\n\x05Study\x12\x19.aspectkg.v1.StudyRequest\x1a\x1a.aspectkg.v1.StudyResponse2s\n\x11\x43lassifierService\x12^\n\x0e\x43lassifyImages\x12\".aspectkg.v1.ClassifyImagesRequest\x1a#.aspectkg.v1.ClassifyImagesResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,22 +42,54 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EMBEDDINGSERVICE'].methods_by_name['EmbedPassages']._serialized_options = b'\220\002\001'
   _globals['_EMBEDDINGSERVICE'].methods_by_name['EmbedWords']._loaded_options = None
   _globals['_EMBEDDINGSERVICE'].methods_by_name['EmbedWords']._serialized_options = b'\220\002\001'
-  _globals['_EMBEDIMAGESREQUEST']._serialized_start=70
-  _globals['_EMBEDIMAGESREQUEST']._serialized_end=106
-  _globals['_EMBEDIMAGESRESPONSE']._serialized_start=108
-  _globals['_EMBEDIMAGESRESPONSE']._serialized_end=179
-  _globals['_EMBEDQUERIESREQUEST']._serialized_start=181
-  _globals['_EMBEDQUERIESREQUEST']._serialized_end=217
-  _globals['_EMBEDQUERIESRESPONSE']._serialized_start=219
-  _globals['_EMBEDQUERIESRESPONSE']._serialized_end=280
-  _globals['_EMBEDPASSAGESREQUEST']._serialized_start=282
-  _globals['_EMBEDPASSAGESREQUEST']._serialized_end=319
-  _globals['_EMBEDPASSAGESRESPONSE']._serialized_start=321
-  _globals['_EMBEDPASSAGESRESPONSE']._serialized_end=383
-  _globals['_EMBEDWORDSREQUEST']._serialized_start=385
-  _globals['_EMBEDWORDSREQUEST']._serialized_end=419
-  _globals['_EMBEDWORDSRESPONSE']._serialized_start=421
-  _globals['_EMBEDWORDSRESPONSE']._serialized_end=480
-  _globals['_EMBEDDINGSERVICE']._serialized_start=483
-  _globals['_EMBEDDINGSERVICE']._serialized_end=855
+  _globals['_DETECTORSERVICE'].methods_by_name['Detector']._loaded_options = None
+  _globals['_DETECTORSERVICE'].methods_by_name['Detector']._serialized_options = b'\220\002\001'
+  _globals['_DETECTORSERVICE'].methods_by_name['Detect']._loaded_options = None
+  _globals['_DETECTORSERVICE'].methods_by_name['Detect']._serialized_options = b'\220\002\001'
+  _globals['_DETECTORSERVICE'].methods_by_name['EmbedCrops']._loaded_options = None
+  _globals['_DETECTORSERVICE'].methods_by_name['EmbedCrops']._serialized_options = b'\220\002\001'
+  _globals['_CLASSIFIERSERVICE'].methods_by_name['ClassifyImages']._loaded_options = None
+  _globals['_CLASSIFIERSERVICE'].methods_by_name['ClassifyImages']._serialized_options = b'\220\002\001'
+  _globals['_EMBEDIMAGESREQUEST']._serialized_start=123
+  _globals['_EMBEDIMAGESREQUEST']._serialized_end=159
+  _globals['_EMBEDIMAGESRESPONSE']._serialized_start=161
+  _globals['_EMBEDIMAGESRESPONSE']._serialized_end=232
+  _globals['_EMBEDQUERIESREQUEST']._serialized_start=234
+  _globals['_EMBEDQUERIESREQUEST']._serialized_end=270
+  _globals['_EMBEDQUERIESRESPONSE']._serialized_start=272
+  _globals['_EMBEDQUERIESRESPONSE']._serialized_end=333
+  _globals['_EMBEDPASSAGESREQUEST']._serialized_start=335
+  _globals['_EMBEDPASSAGESREQUEST']._serialized_end=372
+  _globals['_EMBEDPASSAGESRESPONSE']._serialized_start=374
+  _globals['_EMBEDPASSAGESRESPONSE']._serialized_end=436
+  _globals['_EMBEDWORDSREQUEST']._serialized_start=438
+  _globals['_EMBEDWORDSREQUEST']._serialized_end=472
+  _globals['_EMBEDWORDSRESPONSE']._serialized_start=474
+  _globals['_EMBEDWORDSRESPONSE']._serialized_end=533
+  _globals['_DETECTORREQUEST']._serialized_start=535
+  _globals['_DETECTORREQUEST']._serialized_end=552
+  _globals['_DETECTORRESPONSE']._serialized_start=554
+  _globals['_DETECTORRESPONSE']._serialized_end=588
+  _globals['_DETECTREQUEST']._serialized_start=590
+  _globals['_DETECTREQUEST']._serialized_end=645
+  _globals['_DETECTRESPONSE']._serialized_start=647
+  _globals['_DETECTRESPONSE']._serialized_end=710
+  _globals['_EMBEDCROPSREQUEST']._serialized_start=712
+  _globals['_EMBEDCROPSREQUEST']._serialized_end=779
+  _globals['_EMBEDCROPSRESPONSE']._serialized_start=781
+  _globals['_EMBEDCROPSRESPONSE']._serialized_end=840
+  _globals['_STUDYREQUEST']._serialized_start=842
+  _globals['_STUDYREQUEST']._serialized_end=911
+  _globals['_STUDYRESPONSE']._serialized_start=913
+  _globals['_STUDYRESPONSE']._serialized_end=965
+  _globals['_CLASSIFYIMAGESREQUEST']._serialized_start=967
+  _globals['_CLASSIFYIMAGESREQUEST']._serialized_end=1006
+  _globals['_CLASSIFYIMAGESRESPONSE']._serialized_start=1008
+  _globals['_CLASSIFYIMAGESRESPONSE']._serialized_end=1082
+  _globals['_EMBEDDINGSERVICE']._serialized_start=1085
+  _globals['_EMBEDDINGSERVICE']._serialized_end=1457
+  _globals['_DETECTORSERVICE']._serialized_start=1460
+  _globals['_DETECTORSERVICE']._serialized_end=1775
+  _globals['_CLASSIFIERSERVICE']._serialized_start=1777
+  _globals['_CLASSIFIERSERVICE']._serialized_end=1892
 # @@protoc_insertion_point(module_scope)

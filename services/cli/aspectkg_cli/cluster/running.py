@@ -95,6 +95,10 @@ def _services(remote: Remote, settings: Settings) -> Services:
         linker=remote.linker(),
         curation=remote.curation(),
         retriever=remote.retriever(),
+        comparer=remote.comparer(),
+        detector=remote.detector(),
+        instances=remote.instances(),
+        object_finder=remote.object_finder(),
         blobs=services.open_blobs(settings),
         settings=settings,
     )

@@ -29,6 +29,7 @@ def kg(settings: Settings) -> Iterator[Offer]:
     from aspectkg_kg.curation import SqlCuration
     from aspectkg_kg.database import Database
     from aspectkg_kg.jobs import SqlJobStore
+    from aspectkg_kg.objects import SqlInstances
     from aspectkg_kg.service import SqlMetadata
     from aspectkg_kg.tasks import SqlTaskStore
 
@@ -37,6 +38,7 @@ def kg(settings: Settings) -> Iterator[Offer]:
         services = {
             contracts.METADATA: metadata,
             contracts.CURATION: SqlCuration(database),
+            contracts.INSTANCES: SqlInstances(database),
             contracts.JOBS: SqlJobStore(database),
             contracts.TASKS: SqlTaskStore(database, settings),
         }
@@ -46,6 +48,7 @@ def kg(settings: Settings) -> Iterator[Offer]:
 @contextmanager
 def retrieval(settings: Settings) -> Iterator[Offer]:
     from aspectkg_retrieval.air.service import RetrieverService
+    from aspectkg_retrieval.similarity.service import SimilarityService
 
     with _vectors(settings) as store, closing(Remote(settings, settings.outage_patience)) as remote:
         retriever = RetrieverService(
@@ -57,7 +60,22 @@ def retrieval(settings: Settings) -> Iterator[Offer]:
             open_blobs(settings),
             settings,
         )
-        yield Offer({contracts.VECTORS: store, contracts.RETRIEVER: retriever}, store.collections)
+        blobs = open_blobs(settings)
+        comparer = SimilarityService(
+            remote.embedder(),
+            remote.classifier(),
+            store,
+            remote.jobs(),
+            blobs,
+            lambda: blobs,
+            settings,
+        )
+        services = {
+            contracts.VECTORS: store,
+            contracts.RETRIEVER: retriever,
+            contracts.COMPARER: comparer,
+        }
+        yield Offer(services, store.collections)
 
 
 @contextmanager
@@ -86,13 +104,26 @@ def _vectors(settings: Settings) -> Iterator[VectorStore]:
 
 @contextmanager
 def embedding(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_embedding.classifier import ClassifierService
+    from aspectkg_embedding.objects.service import DetectorService, Stores
     from aspectkg_embedding.scheduling import BatchingEmbedder
     from aspectkg_embedding.service import EmbeddingService
 
     models = EmbeddingService(settings)
     models.load()
-    with closing(BatchingEmbedder(models, settings)) as embedder:
-        yield Offer({contracts.EMBEDDER: embedder}, lambda: None)
+    with (
+        closing(BatchingEmbedder(models, settings)) as embedder,
+        closing(Remote(settings, settings.outage_patience)) as remote,
+    ):
+        stores = None
+        if settings.blob_url:  # Only a trained detector needs the graph.
+            stores = Stores(remote.metadata(), remote.jobs(), open_blobs(settings))
+        services = {
+            contracts.EMBEDDER: embedder,
+            contracts.CLASSIFIER: ClassifierService(settings),
+            contracts.DETECTOR: DetectorService(embedder, settings, stores),
+        }
+        yield Offer(services, lambda: None)
 
 
 @contextmanager
@@ -104,6 +135,25 @@ def crawler(settings: Settings) -> Iterator[Offer]:
     with closing(Remote(settings, settings.outage_patience)) as remote:
         service = CrawlerService(blobs, settings, remote.metadata())
         yield Offer({contracts.CRAWLER: service}, blobs.require_reachable)
+
+
+@contextmanager
+def enrichment(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_enrichment.objects.service import ObjectService
+
+    blobs = open_blobs(settings)
+    with closing(Remote(settings, settings.outage_patience)) as remote:
+        objects = ObjectService(
+            remote.detector(),
+            remote.embedder(),
+            remote.metadata(),
+            remote.instances(),
+            remote.vectors(),
+            remote.jobs(),
+            blobs,
+            settings,
+        )
+        yield Offer({contracts.OBJECTS: objects}, blobs.require_reachable)
 
 
 @contextmanager

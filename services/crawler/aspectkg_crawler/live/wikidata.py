@@ -1,8 +1,9 @@
 """Wikidata: the members of a type, and what an item is and is called."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from aspectkg.batching import batches
 from aspectkg.harvesting import EntityType
@@ -14,6 +15,8 @@ from aspectkg_crawler.live.replies import Json, flag, json_object, objects, text
 from aspectkg_crawler.live.sites import Site, wikimedia_api
 from aspectkg_crawler.problems import LeftOutError
 from aspectkg_crawler.web import Reply
+
+T = TypeVar("T")
 
 ITEM = re.compile(r"Q[1-9][0-9]{0,9}")
 ITEMS_WITH_CLAIMS = 20
@@ -75,11 +78,14 @@ class Wikidata:
     def members(self, entity_type: EntityType, site: Site, limit: int) -> list[str]:
         if not site.is_wikimedia:
             raise LeftOutError("unsupported", f"Wikidata lists no pages of {site.host}.")
+        return self.select(members_query(entity_type, site.host, limit), _read_titles)
+
+    def select(self, query: str, read: Callable[[Reply], T]) -> T:
         return self._client.get(
             self._settings.sparql_url,
-            _read_titles,
+            read,
             limits=limits.sparql(self._settings),
-            params={"query": members_query(entity_type, site.host, limit)},
+            params={"query": query},
             headers={"Accept": "application/sparql-results+json"},
             max_bytes=self._settings.max_page_bytes,
             timeout=self._settings.download_timeout * _SPARQL_SECONDS / 60,

@@ -1,7 +1,9 @@
-"""Format 2: tasks, job items that outlive an attempt, and ratings."""
+"""Format 2: tasks, job items that outlive an attempt, ratings, and objects."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from aspectkg_kg.migrations import object_tables
 
 revision = "2"
 down_revision = "1"
@@ -41,12 +43,14 @@ def upgrade() -> None:
         sa.Column("twin", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=True),
         sa.Column("target", sa.JSON(), nullable=False),
+        sa.Column("target_score", sa.Float(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["entity_id"], ["entities.id"], name="fk_ratings_entity_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("entity_id", "aspect_id", "image_id", name="pk_ratings"),
     )
+    object_tables.create()
     if op.get_bind().dialect.name == "postgresql":
         _match_sqlite()
 

@@ -1,0 +1,1 @@
+"""Finding objects in pictures, and training a model to."""

@@ -1,0 +1,1 @@
+"""What the graph learns about its content: objects in images."""

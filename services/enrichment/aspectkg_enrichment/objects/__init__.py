@@ -1,0 +1,1 @@
+"""Detecting and importing instances, and scoring a detector."""

@@ -1,0 +1,68 @@
+"""Comparing images over HTTP: the bodies, and the client's methods."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from aspectkg.errors import InvalidInputError
+from aspectkg.similarity import (
+    SIMILAR_IMAGES,
+    Comparing,
+    Comparison,
+    Measure,
+    PropertyCounts,
+    SimilarPage,
+)
+from aspectkg.vectors import ImageVectors
+from aspectkg.wire import EmbedRequest, EmbedResponse, Request
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class PairRequest(Request):
+    first: bytes
+    second: bytes
+    """Image files, in base64."""
+    measure: Measure = "concepts"
+
+
+class SignaturesRequest(EmbedRequest):
+    measure: Measure = "concepts"
+
+
+class PropertiesRequest(Request):
+    contact: str = ""
+
+
+def _body(shape: type[M], **fields: object) -> M:
+    try:
+        return shape(**fields)
+    except ValidationError as error:
+        raise InvalidInputError.of_fields(error.errors()) from None
+
+
+class ComparingClient(Comparing):
+    @abstractmethod
+    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
+
+    @abstractmethod
+    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
+
+    def similarity(self, first: bytes, second: bytes, measure: Measure = "concepts") -> Comparison:
+        request = _body(PairRequest, first=first, second=second, measure=measure)
+        return self._post(Comparison, "/similarity", request)
+
+    def signatures(self, images: Sequence[bytes], measure: Measure = "concepts") -> ImageVectors:
+        request = _body(SignaturesRequest, images=list(images), measure=measure)
+        return self._post(EmbedResponse, "/similarity/signatures", request).to_vectors()
+
+    def similar(
+        self, image_id: str, *, limit: int = SIMILAR_IMAGES, offset: int = 0
+    ) -> SimilarPage:
+        return self._get(SimilarPage, "/similar", image_id=image_id, limit=limit, offset=offset)
+
+    def fetch_properties(self, contact: str = "") -> PropertyCounts:
+        request = _body(PropertiesRequest, contact=contact)
+        return self._post(PropertyCounts, "/similarity/properties", request)

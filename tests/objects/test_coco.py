@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocotools import mask as rle
+
+from aspectkg import coco, masks
+from aspectkg.errors import InvalidInputError
+from tests.objects.support import LEFT, RIGHT, TRIANGLE, write_json
+
+quick = settings(derandomize=True, max_examples=150, deadline=None)
+GOOD = {"image_id": 7, "category_id": 1, "bbox": LEFT, "segmentation": TRIANGLE}
+
+
+def read(folder, *entries):
+    image = {"id": 7, "file_name": "a.png", "width": 120, "height": 100}
+    return coco.read(write_json(folder / "a.json", {"images": [image], "annotations": entries}))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"segmentation": {"size": [100, 120], "counts": [5, 2**40]}}, "don't add up"),
+        ({"segmentation": {"size": [100, 120], "counts": [-5, 12005]}}, "don't add up"),
+        ({"segmentation": {"size": [100, 120], "counts": "o" * 99}}, "compressed encoding"),
+        ({"segmentation": {"size": [10**6, 10**6], "counts": [10**12]}}, "at most"),
+        ({"segmentation": {"size": [2, 2], "counts": [4]}}, "the picture 120 x 100"),
+        ({"segmentation": [[0, 0, 1e6, 0, 5, 5]]}, "far outside"),
+        ({"segmentation": [[0, 0, 120, 100] * 500]}, "outline"),
+        ({"segmentation": [[0, 0, 9, 0, 9, 9, 1]]}, "odd number"),
+        ({"bbox": [0, 0, -1, 5]}, "negative"),
+        ({"score": 7}, "score"),
+        ({"image_id": 8}, "no image '8'"),
+        ({"category_id": 12}, "no name"),
+    ],
+)
+def test_a_bad_entry_is_named_and_costs_the_others_nothing(tmp_path, change, cause):
+    dataset = read(tmp_path, GOOD | change, GOOD)
+    assert [len(picture.annotations) for picture in dataset.pictures] == [1]
+    [problem] = dataset.problems
+    assert problem.startswith("Entry 1") and cause in problem
+
+
+@given(st.lists(st.booleans(), min_size=35, max_size=35))
+@quick
+def test_what_pycocotools_encodes_is_accepted(bits):
+    packed = rle.encode(np.asfortranarray(np.array(bits, np.uint8).reshape(5, 7)))
+    assert masks.area(masks.from_runs(packed["counts"].decode(), 7, 5)) == sum(bits)
+
+
+@given(st.text(st.characters(min_codepoint=47, max_codepoint=57) | st.just("P"), max_size=4))
+@quick
+def test_any_text_is_a_whole_mask_or_refused(counts):
+    try:
+        mask = masks.from_runs(counts, 2, 3)
+    except InvalidInputError:
+        return
+    assert rle.area(masks.as_coco(mask)) == masks.area(mask) <= 6
+
+
+def test_scores_of_one_hit_one_miss_and_one_false_alarm(tmp_path):
+    crowd = GOOD | {"bbox": [0, 80, 120, 20], "iscrowd": 1}
+    truth = read(tmp_path, GOOD, GOOD | {"bbox": RIGHT}, crowd).pictures
+    boxes = (LEFT, [40, 0, 9, 9], [5, 85, 9, 9])
+    found = read(
+        tmp_path, *(GOOD | {"bbox": b, "score": 0.9 - n / 10} for n, b in enumerate(boxes))
+    )
+    scores = coco.score(truth, [[a.detection for a in found.pictures[0].annotations]])
+    assert (scores.precision, scores.recall, scores.ap) == (0.5, 0.5, pytest.approx(51 / 101))
