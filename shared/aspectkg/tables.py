@@ -1,8 +1,8 @@
-"""Reads comma-, semicolon- and tab-separated tables as people save them."""
+"""Reads comma-, semicolon- and tab-separated tables, and Excel workbooks, as people save them."""
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TextIO
 
 from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg.names import fold
+from aspectkg.workbooks import is_workbook, open_sheets
 
 SEPARATORS = ",;\t|"
 MAX_HEADER_LINE = 50
@@ -26,6 +27,7 @@ class Header:
     """Where each wanted column is. An optional one that the file lacks has no entry."""
     separator: str
     line: int
+    sheet: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,17 +57,22 @@ def read_table(
     *,
     spellings: Mapping[str, str] | None = None,
     max_row_chars: int = MAX_ROW_CHARS,
+    sheet: str = "",
 ) -> Iterator[Row]:
     """Streams the rows below the first line that names all `required` columns.
 
     `spellings` maps other names of a column to the wanted one. Raises `InvalidInputError`, at
-    any step, if the file as a whole can't be trusted.
+    any step, if the file as a whole can't be trusted. Of a workbook, it reads `sheet`, or else the
+    one sheet that has those columns.
     """
     wanted = {_key(name): name for name in (*required, *optional)}
     wanted |= {_key(other): name for other, name in (spellings or {}).items()}
     # The csv module has one limit for the whole process, 128 KiB unless raised.
     csv.field_size_limit(max(csv.field_size_limit(), max_row_chars))
     try:
+        if is_workbook(path):
+            yield from _sheet_rows(path, sheet, required, wanted)
+            return
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = _bounded_lines(file, max_row_chars)
             head = list(islice(lines, MAX_HEADER_LINE))
@@ -98,8 +105,8 @@ def _find_header(head: list[str], required: Sequence[str], wanted: Mapping[str, 
     if not any(line.strip() for line in head):
         raise InvalidInputError("is empty.")
     stated = _SEPARATOR_LINE.fullmatch(head[0])
-    nearest: tuple[int, list[str]] = (-1, [])
-    for index in range(1 if stated else 0, len(head)):
+
+    def read(index: int) -> Header:
         readings = [
             (_first_row(head[index:], separator), separator)
             for separator in (stated[1] if stated else SEPARATORS)
@@ -107,18 +114,60 @@ def _find_header(head: list[str], required: Sequence[str], wanted: Mapping[str, 
         names, separator = max(
             readings, key=lambda it: (sum(_key(name) in wanted for name in it[0]), len(it[0]))
         )
-        columns = [wanted.get(_key(name)) for name in names]
+        return Header(names, {}, separator, index + 1)
+
+    return _first_header(map(read, range(1 if stated else 0, len(head))), required, wanted)
+
+
+def _first_header(
+    candidates: Iterable[Header], required: Sequence[str], wanted: Mapping[str, str]
+) -> Header:
+    nearest: tuple[int, list[str]] = (-1, [])
+    for header in candidates:
+        columns = [wanted.get(_key(name)) for name in header.names]
         found = sum(name in columns for name in required)
         if found == len(required):
-            return Header(names, _positions(columns, index + 1), separator, index + 1)
-        if found > nearest[0] and any(names):
-            nearest = (found, names)
+            header.positions.update(_positions(columns, header.line))
+            return header
+        if found > nearest[0] and any(header.names):
+            nearest = (found, header.names)
     present = {wanted.get(_key(name)) for name in nearest[1]}
     missing = ", ".join(f'"{name}"' for name in required if name not in present)
     raise InvalidInputError(
         f"has no column {missing} in its first {MAX_HEADER_LINE} lines. "
         f"The nearest to a header is: {', '.join(nearest[1])[:200]}"
     )
+
+
+def _sheet_rows(
+    path: Path, sheet: str, required: Sequence[str], wanted: Mapping[str, str]
+) -> Iterator[Row]:
+    with open_sheets(path) as sheets:
+        chosen = [name for name in sheets if not sheet or fold(name) == fold(sheet)]
+        if not chosen:
+            raise InvalidInputError(f'has no sheet "{sheet}", only: {", ".join(sheets)}.')
+        heads = {name: list(islice(sheets[name], MAX_HEADER_LINE)) for name in chosen}
+        candidates = {
+            name: [Header(names, {}, ",", line, name) for line, names in enumerate(head, 1)]
+            for name, head in heads.items()
+        }
+        fitting = [
+            name
+            for name, head in heads.items()
+            if any(set(required) <= {wanted.get(_key(cell)) for cell in row} for row in head)
+        ]
+        if len(fitting) > 1:
+            raise InvalidInputError(
+                f"has such a table on several sheets: {', '.join(fitting)}. "
+                "Name one, or hide the others."
+            )
+        every = (header for name in fitting or chosen for header in candidates[name])
+        header = _first_header(every, required, wanted)
+        below = chain(heads[header.sheet][header.line :], sheets[header.sheet])
+        width = len(header.names)
+        for line, cells in enumerate(below, header.line + 1):
+            if cells != header.names and any(map(str.strip, cells)):
+                yield Row(header, line, cells + [""] * (width - len(cells)))
 
 
 def _first_row(lines: list[str], separator: str) -> list[str]:

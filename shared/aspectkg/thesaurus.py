@@ -1,0 +1,207 @@
+"""A SKOS thesaurus: its concepts, their labels in every language, and the links between them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, cast
+
+from aspectkg.errors import InvalidInputError, TooLargeError, needs_extra
+from aspectkg.names import fold
+
+MAX_THESAURUS_BYTES = 512 * 1024 * 1024
+
+LabelKind = Literal["preferred", "alternative", "hidden"]
+
+_SKOS = "http://www.w3.org/2004/02/skos/core#"
+_LABELS: dict[str, LabelKind] = {
+    "prefLabel": "preferred",
+    "altLabel": "alternative",
+    "hiddenLabel": "hidden",
+}
+_KINDS = list(_LABELS.values())
+# Many files state a link from one end only.
+_LINKS = {
+    "broader": ("broader", "narrower"),
+    "narrower": ("narrower", "broader"),
+    "related": ("related", "related"),
+    "member": ("members", "groups"),
+}
+_QUALIFIER = re.compile(r"\s*\([^()]*\)$")
+# Short entities for namespaces are usual. Nested or long ones can expand to gigabytes.
+_GROWING_ENTITY = re.compile(rb'<!ENTITY[^"<]*"(?:[^"&]{0,256}&|[^"]{257})')
+
+
+def match_key(text: str) -> str:
+    """The form in which values match: regardless of case, accents, hyphens and spacing."""
+    letters = unicodedata.normalize("NFKD", text.replace("-", " "))
+    # Only the accents of Latin, Greek and Cyrillic: other scripts' marks make another word.
+    return fold(re.sub("[\u0300-\u036f]", "", letters))
+
+
+class Label(NamedTuple):
+    text: str
+    language: str
+    """In lower case and without a region. Empty if the file gives none."""
+    kind: LabelKind
+
+    @property
+    def bare(self) -> str:
+        """`Satin` for `Satin (fabric)`."""
+        return _QUALIFIER.sub("", self.text) or self.text
+
+
+class Definition(NamedTuple):
+    text: str
+    language: str
+
+
+@dataclass(slots=True)
+class Concept:
+    """A concept, or a `skos:Collection` if it has `members`. Links are sorted URIs."""
+
+    uri: str
+    labels: list[Label] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    broader: list[str] = field(default_factory=list)
+    narrower: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
+    members: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    """The collections of which it is a member."""
+
+    def name(self, language: str = "en") -> str:
+        """Its best label in that language, or else in English, or else in any."""
+        code = _language(language)
+        shown = (label for label in self.labels if label.kind != "hidden")
+        best = min(shown, key=lambda x: (x.language != code, x.language != "en"), default=None)
+        return best.text if best else self.uri
+
+
+class Thesaurus:
+    def __init__(self, concepts: Iterable[Concept]) -> None:
+        self.concepts = {concept.uri: concept for concept in concepts}
+        self._labelled: defaultdict[str, list[tuple[Concept, Label]]] = defaultdict(list)
+        for concept in self.concepts.values():
+            for label in concept.labels:
+                for key in {match_key(label.text), match_key(label.bare)}:
+                    self._labelled[key].append((concept, label))
+
+    def find(self, value: str, language: str = "") -> list[Concept]:
+        """Everything with this URI, or this label in any language, the best match first."""
+        return list({concept.uri: concept for _, concept in self._ranked(value, language)}.values())
+
+    def match(self, value: str, language: str = "") -> Concept | None:
+        """The best match. None if there is none, or if two are equally good."""
+        ranked = self._ranked(value, language)
+        best = {concept.uri: concept for rank, concept in ranked if rank == ranked[0][0]}
+        return best.popitem()[1] if len(best) == 1 else None
+
+    def _ranked(self, value: str, language: str) -> list[tuple[tuple[int, ...], Concept]]:
+        if named := self.concepts.get(value.strip()):
+            return [((), named)]
+        key, code = match_key(value), _language(language)
+
+        def rank(concept: Concept, label: Label) -> tuple[int, ...]:
+            return (
+                bool(concept.members),
+                bool(code) and label.language not in (code, ""),
+                _KINDS.index(label.kind),
+                match_key(label.text) != key,
+                fold(label.bare) != fold(value),
+            )
+
+        found = [(rank(concept, label), concept) for concept, label in self._labelled.get(key, ())]
+        return sorted(found, key=lambda it: it[0])
+
+    def ancestors(self, uri: str) -> dict[str, list[str]]:
+        """All that is broader or holds it, nearest first, each with the URIs from `uri` to it."""
+        return self._walk(uri, ("broader", "groups"))
+
+    def descendants(self, uri: str) -> dict[str, list[str]]:
+        """All that is narrower or a member, in the same form."""
+        return self._walk(uri, ("narrower", "members"))
+
+    def roll_up(self, uri: str, targets: Collection[str]) -> Concept | None:
+        """The nearest of `targets` among the concept itself and its ancestors."""
+        reached = (above for above in (uri, *self.ancestors(uri)) if above in targets)
+        return self.concepts.get(next(reached, ""))
+
+    def _walk(self, start: str, links: tuple[str, ...]) -> dict[str, list[str]]:
+        paths, queue = {start: [start]}, [start]
+        for uri in queue:
+            for other in (other for link in links for other in getattr(self.concepts[uri], link)):
+                if other not in paths:
+                    paths[other] = [*paths[uri], other]
+                    queue.append(other)
+        del paths[start]
+        return paths
+
+
+def read_thesaurus(path: Path) -> Thesaurus:
+    """Reads Turtle, RDF/XML, N-Triples or JSON-LD, and makes no request."""
+    concepts: dict[str, Concept] = {}
+    schemes = set()
+
+    def at(uri: str) -> Concept:
+        return concepts.get(uri) or concepts.setdefault(uri, Concept(uri))
+
+    for subject, term, value, language in _statements(path):
+        if term == "scheme":
+            schemes.add(subject)
+        elif language is None:
+            if term in _LINKS and value != subject:
+                getattr(at(subject), _LINKS[term][0]).append(value)
+                getattr(at(value), _LINKS[term][1]).append(subject)
+        elif term in _LABELS:
+            at(subject).labels.append(Label(value, language, _LABELS[term]))
+        elif term == "definition":
+            at(subject).definitions.append(Definition(value, language))
+    for concept in concepts.values():
+        concept.labels.sort(key=lambda label: (_KINDS.index(label.kind), label))
+        concept.definitions.sort()
+        for link in {name for pair in _LINKS.values() for name in pair}:
+            setattr(concept, link, sorted(set(getattr(concept, link))))
+    for uri in schemes & concepts.keys():
+        concepts[uri].labels.clear()  # A scheme's title is no value.
+    if not any(concept.labels for concept in concepts.values()):
+        raise InvalidInputError(f"{path.name} has no concept with a SKOS label.")
+    return Thesaurus(concepts[uri] for uri in sorted(concepts))
+
+
+def _language(tag: str) -> str:
+    return tag.lower().partition("-")[0]
+
+
+def _statements(path: Path) -> Iterator[tuple[str, str, str, str | None]]:
+    """Subject, SKOS term, value, and the language if the value is text."""
+    with needs_extra():
+        import pyoxigraph as rdf
+
+    suffix = path.suffix.lower()[1:]
+    syntax = rdf.RdfFormat.from_extension({"owl": "rdf", "skos": "rdf"}.get(suffix, suffix))
+    if syntax is None:
+        raise InvalidInputError(f"{path.name} must end in .ttl, .rdf, .xml, .nt or .jsonld.")
+    try:
+        if path.stat().st_size > MAX_THESAURUS_BYTES:
+            raise TooLargeError(f"{path.name} has more than {MAX_THESAURUS_BYTES:,} bytes.")
+        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        if syntax == rdf.RdfFormat.RDF_XML and _GROWING_ENTITY.search(data):
+            raise InvalidInputError(f"{path.name} has nested or long XML entities. Expand them.")
+        # The base is not the file's path, so that a concept's URI is the same on every machine.
+        for quad in rdf.parse(data, syntax, base_iri="file:///thesaurus", lenient=True):
+            subject, target = cast(rdf.NamedNode, quad.subject).value, quad.object
+            term = quad.predicate.value.removeprefix(_SKOS)
+            if isinstance(target, rdf.NamedNode) and target.value == f"{_SKOS}ConceptScheme":
+                yield subject, "scheme", "", None
+            elif term in _LINKS and isinstance(target, rdf.NamedNode | rdf.BlankNode):
+                yield subject, term, target.value, None
+            elif isinstance(target, rdf.Literal) and target.value.strip():
+                text = " ".join(target.value.replace("\0", " ").split())
+                yield subject, term, text, _language(target.language or "")
+    except SyntaxError as error:
+        raise InvalidInputError(f"{path.name} is not valid {syntax.name}: {error.msg}") from None
+    except OSError as error:
+        raise InvalidInputError(f"{path.name} can't be read: {error.strerror}.") from None
