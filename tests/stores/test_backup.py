@@ -29,7 +29,7 @@ from tests.stored.test_formats import assert_holds
 from tests.stores.backends import use_s3
 from tests.support import COMMAND, run, run_json, serving
 
-CROPS = Space(name="crops", model="any")
+SKETCHES = Space(name="sketches", model="any")
 
 
 @pytest.fixture
@@ -54,9 +54,9 @@ def folder(tmp_path, tiny, pages):
         services.blobs.put("models/a.json", b"{}")
         services.metadata.set_model("a", "models/a.json")
         services.blobs.put("uploads/a.zip", b"")
-        services.vectors.upsert(CROPS, ["ab", "cd"], np.eye(2, dtype=np.float32))
-        services.vectors.set_tags(CROPS, {"ab": ["label:wheel"]})
-        services.metadata.set_space(CROPS)
+        services.vectors.upsert(SKETCHES, ["ab", "cd"], np.eye(2, dtype=np.float32))
+        services.vectors.set_tags(SKETCHES, {"ab": ["label:wheel"]})
+        services.metadata.set_space(SKETCHES)
     return tmp_path / "graph"
 
 
@@ -90,8 +90,10 @@ def everything(folder):
         metadata, blobs = place.stores.metadata, place.blobs
         return {
             "spaces": metadata.spaces(),
-            "entries": [dict(place.vectors.entries(s)) for s in (CROPS, metadata.spaces()[IMAGES])],
-            "crop": place.vectors.get(CROPS, ["cd"])["cd"].tolist(),
+            "entries": [
+                dict(place.vectors.entries(s)) for s in (SKETCHES, metadata.spaces()[IMAGES])
+            ],
+            "crop": place.vectors.get(SKETCHES, ["cd"])["cd"].tolist(),
             "blocked": set(metadata.blocked_images()),
             "model": blobs.get(metadata.model("a")),
             "profiles": {key: blobs.get(key) for key in blobs.keys("derived")},
