@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 UNKNOWN_LICENCE = "unknown"
 RECORDS_SITE = "records"
+COLLECTION_PART = "collection:"
 DISAMBIGUATION = "disambiguation page"
 """The type of a page that only lists a name's meanings."""
 
@@ -64,6 +65,23 @@ class Section(BaseModel):
     images: list[Placement] = []
 
 
+class StatedValue(BaseModel):
+    """A curator's value of a property."""
+
+    property: str
+    value: str
+    uri: str = ""
+    stated: str
+    """As the file has it."""
+
+
+class CollectionRecord(BaseModel):
+    collection: str
+    id: str
+    """The curator's own."""
+    values: list[StatedValue] = []
+
+
 class Article(BaseModel):
     site: str
     """The wiki's host, such as `en.wikipedia.org`, or `RECORDS_SITE` for a user's own records."""
@@ -90,6 +108,7 @@ class Article(BaseModel):
     """Those of the request with which it was harvested."""
     sections: list[Section]
     """In reading order: the lead first, parents before children, paths distinct when folded."""
+    record: CollectionRecord | None = None
 
     def placements(self) -> list[Placement]:
         return [placement for section in self.sections for placement in section.images]

@@ -1,15 +1,12 @@
-"""Choosing among allowed values for a record: the types and the service's interface."""
+"""Choosing among allowed values for a record."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Protocol
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from aspectkg.batching import batches
 from aspectkg.names import fold
-
-if TYPE_CHECKING:
-    from aspectkg.jobs import JobRequest, Report
 
 RECORDS_PER_CALL = 256
 MOST_LABELS = 200
@@ -33,6 +30,9 @@ class KnowledgeFiles(BaseModel):
 
     def paths(self) -> dict[str, str]:
         return {kind: path for kind, path in self if path and kind != "language"}
+
+    def renamed(self, rename: Callable[[str], str]) -> "KnowledgeFiles":
+        return self.model_copy(update={kind: rename(path) for kind, path in self.paths().items()})
 
 
 class Scheme(BaseModel):
@@ -98,14 +98,6 @@ class LabelPrediction(BaseModel):
 class Classification(BaseModel):
     predictions: list[LabelPrediction] = []
     """The best first. Empty where there is no evidence."""
-
-
-class RecordClassifier(Protocol):
-    def classify(self, scheme: Scheme, records: Sequence[Described]) -> list[Classification]:
-        """One batch, in which each answer depends on its record alone. See `classify_all`."""
-
-    def study(self, job_id: str, request: "JobRequest") -> "Report":
-        """Runs a job of kind `knowledge`, or trains or evaluates the task `attributes`."""
 
 
 def classify_all(

@@ -11,6 +11,8 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from aspectkg.attribute_client import CollectionsClient
+from aspectkg.classifying_client import ClassifyingClient
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
@@ -89,7 +91,7 @@ def _trust(url: str, authority: Path | None, certificate: str) -> ssl.SSLContext
         raise InvalidInputError(f"Can't use ASPECTKG_TLS_AUTHORITY: {error.strerror}.") from None
 
 
-class Client(ComparingClient, ObjectsClient, Graph):
+class Client(ComparingClient, ObjectsClient, CollectionsClient, ClassifyingClient, Graph):
     def __init__(
         self,
         url: str,

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, TypeVar
 
+from aspectkg.attributes import Collections
+from aspectkg.classifying_api import Classifying
 from aspectkg.coco_files import with_pictures
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
@@ -96,7 +98,7 @@ def _only(results: Sequence[T | Failure]) -> T:
     return results[0]
 
 
-class Graph(Comparing, Objects, ABC):
+class Graph(Comparing, Objects, Collections, Classifying, ABC):
     """An entity is named by its id, title or an alias, regardless of case and underscores."""
 
     @abstractmethod

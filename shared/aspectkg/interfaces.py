@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from aspectkg.articles import Article, Harvest, Retry, Section
+from aspectkg.attributes import AttributeStore
+from aspectkg.classifying_api import RecordClassifier
 from aspectkg.curating import Assignment, Correction, CorrectionPage, Rated, Subject
 from aspectkg.detecting import Detector
 from aspectkg.domain import (
@@ -59,6 +61,9 @@ class Crawler(Protocol):
 
     def read_upload(self, upload: str, sources: Sequence[str]) -> Iterator[Harvest]:
         """The same for these paths within an upload, or for all of it."""
+
+    def read_collection(self, request: JobRequest) -> Iterator[Harvest]:
+        """The same for the files of a request with a mapping, which are read together."""
 
     def harvest(self, request: WebRequest) -> Iterator[Harvest]:
         """The same for the live web. What the graph already has is checked, not fetched again."""
@@ -352,6 +357,8 @@ class Services:
     detector: Detector
     instances: InstanceStore
     object_finder: ObjectFinder
+    attributes: AttributeStore
+    record_classifier: RecordClassifier
     blobs: "BlobStore"
     settings: Settings
 

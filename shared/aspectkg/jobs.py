@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveInt, computed_field
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, computed_field
 
 from aspectkg.articles import Retry
+from aspectkg.classifying import KnowledgeFiles, Scheme
 from aspectkg.domain import Page
 from aspectkg.errors import ErrorInfo
 from aspectkg.harvesting import WebRequest
+from aspectkg.mappings import FieldMapping, PropertyName, lowered
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 Learner = Literal["softmax", "coordinate-ascent", "lambdamart"]
-StudyTask = Literal["linking", "retrieval", "similarity", "objects"]
+StudyTask = Literal["linking", "retrieval", "similarity", "objects", "attributes"]
 EXAMPLES_PER_STUDY = 10_000
 
 Backbone = Literal["resnet18", "resnet50"]
@@ -36,9 +38,34 @@ class FineTuning(BaseModel):
     learning_rate: float = Field(2e-4, gt=0, le=1)
 
 
+class Filling(BaseModel):
+    """Which values to predict for the records that lack them."""
+
+    property: PropertyName
+    scheme: Scheme
+    collection: Annotated[str, AfterValidator(lowered)] = ""
+    """Empty for all."""
+
+
+class AttributeStudy(Filling):
+    """In files, `property` is the column with the true values."""
+
+    text_columns: list[str] = Field(["text"], min_length=1)
+
+
 class JobRequest(BaseModel):
     kind: Literal[
-        "build", "check", "reembed", "index", "train", "evaluate", "correct", "assign", "detect"
+        "build",
+        "check",
+        "reembed",
+        "index",
+        "train",
+        "evaluate",
+        "correct",
+        "assign",
+        "detect",
+        "fill",
+        "knowledge",
     ]
     sources: list[str] = []
     """What to build, or files of examples to train or evaluate on."""
@@ -65,15 +92,26 @@ class JobRequest(BaseModel):
     fine_tuning: FineTuning | None = None
     min_confidence: float | None = Field(None, ge=0, le=1)
     """Of the instances to store: by default 0.5 to detect, and 0 to import `sources`."""
+    mapping: FieldMapping | None = None
+    """With it, a build's `sources` are a collection's files."""
+    thesaurus: str = ""
+    """SKOS, to which that collection's values are matched."""
+    filling: Filling | None = None
+    knowledge: KnowledgeFiles | None = None
+    attribute: AttributeStudy | None = None
+    """For the task `attributes`."""
 
     def files(self) -> list[str]:
         """Every path that it names."""
-        return [*self.sources, *filter(None, [self.word_vectors])]
+        knowledge = self.knowledge.paths().values() if self.knowledge else ()
+        return [*self.sources, *knowledge, *filter(None, [self.thesaurus, self.word_vectors])]
 
     def renamed(self, rename: Callable[[str], str]) -> "JobRequest":
         return self.model_copy(
             update={
                 "sources": list(map(rename, self.sources)),
+                "thesaurus": self.thesaurus and rename(self.thesaurus),
+                "knowledge": self.knowledge and self.knowledge.renamed(rename),
                 "word_vectors": self.word_vectors and rename(self.word_vectors),
             }
         )
@@ -140,6 +178,8 @@ class JobCounts(BaseModel):
     restored: int = 0
     examined: int = 0
     instances: int = 0
+    classified: int = 0
+    predicted: int = 0
 
 
 class Job(BaseModel):

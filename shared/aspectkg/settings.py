@@ -33,6 +33,8 @@ class Settings(BaseSettings):
     """An open_clip `architecture/weights` pair, `hf-hub:REPO` or `local-dir:FOLDER`."""
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     """The sentence-transformers model that links text to aspects: a repository or a folder."""
+    multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """The sentence-transformers model that classifies records."""
     classifier_model: str = "timm/resnet50.a1_in1k"
     """A timm model of ImageNet's 1,000 classes: a repository or `local-dir:FOLDER`."""
     cache_folder: Path = Path("~/.cache/aspectkg")

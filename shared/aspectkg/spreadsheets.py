@@ -15,6 +15,7 @@ Cell = str | int | float | Decimal | None
 # A spreadsheet that is set to another separator also starts a cell after a semicolon or a tab.
 _BEFORE_FORMULA = re.compile(r'(?:^(?=\s*[=+\-@])|(?<=[;\t])(?=[ "]*[=+\-@]))')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-F]{4}_)")
 _MOST_CELL_CHARS = 32_767
 
 
@@ -47,7 +48,7 @@ def write_xlsx(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]
             return value
         if len(value) > _MOST_CELL_CHARS:
             raise TooLargeError(f"Excel holds {_MOST_CELL_CHARS:,} characters a cell. Write CSV.")
-        cell = WriteOnlyCell(sheet, _NOT_XML.sub(" ", value))
+        cell = WriteOnlyCell(sheet, _LIKE_AN_ESCAPE.sub("_x005F_", _NOT_XML.sub(" ", value)))
         cell.data_type = "s"
         return cell
 

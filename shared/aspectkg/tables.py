@@ -65,8 +65,8 @@ def read_table(
     any step, if the file as a whole can't be trusted. Of a workbook, it reads `sheet`, or else the
     one sheet that has those columns.
     """
-    wanted = {_key(name): name for name in (*required, *optional)}
-    wanted |= {_key(other): name for other, name in (spellings or {}).items()}
+    wanted = {column_key(name): name for name in (*required, *optional)}
+    wanted |= {column_key(other): name for other, name in (spellings or {}).items()}
     # The csv module has one limit for the whole process, 128 KiB unless raised.
     csv.field_size_limit(max(csv.field_size_limit(), max_row_chars))
     try:
@@ -86,7 +86,7 @@ def read_table(
         raise type(error)(f"{path.name} {error}") from None
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return fold(name.replace("-", " ")).replace(" ", "")
 
 
@@ -112,7 +112,7 @@ def _find_header(head: list[str], required: Sequence[str], wanted: Mapping[str, 
             for separator in (stated[1] if stated else SEPARATORS)
         ]
         names, separator = max(
-            readings, key=lambda it: (sum(_key(name) in wanted for name in it[0]), len(it[0]))
+            readings, key=lambda it: (sum(column_key(name) in wanted for name in it[0]), len(it[0]))
         )
         return Header(names, {}, separator, index + 1)
 
@@ -124,14 +124,14 @@ def _first_header(
 ) -> Header:
     nearest: tuple[int, list[str]] = (-1, [])
     for header in candidates:
-        columns = [wanted.get(_key(name)) for name in header.names]
+        columns = [wanted.get(column_key(name)) for name in header.names]
         found = sum(name in columns for name in required)
         if found == len(required):
             header.positions.update(_positions(columns, header.line))
             return header
         if found > nearest[0] and any(header.names):
             nearest = (found, header.names)
-    present = {wanted.get(_key(name)) for name in nearest[1]}
+    present = {wanted.get(column_key(name)) for name in nearest[1]}
     missing = ", ".join(f'"{name}"' for name in required if name not in present)
     raise InvalidInputError(
         f"has no column {missing} in its first {MAX_HEADER_LINE} lines. "
@@ -154,7 +154,7 @@ def _sheet_rows(
         fitting = [
             name
             for name, head in heads.items()
-            if any(set(required) <= {wanted.get(_key(cell)) for cell in row} for row in head)
+            if any(set(required) <= {wanted.get(column_key(cell)) for cell in row} for row in head)
         ]
         if len(fitting) > 1:
             raise InvalidInputError(

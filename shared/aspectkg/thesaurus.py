@@ -16,6 +16,7 @@ MAX_THESAURUS_BYTES = 512 * 1024 * 1024
 LabelKind = Literal["preferred", "alternative", "hidden"]
 
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
+_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _LABELS: dict[str, LabelKind] = {
     "prefLabel": "preferred",
     "altLabel": "alternative",
@@ -60,7 +61,7 @@ class Definition(NamedTuple):
 
 @dataclass(slots=True)
 class Concept:
-    """A concept, or a `skos:Collection` if it has `members`. Links are sorted URIs."""
+    """A concept or a `skos:Collection`. Links are sorted URIs."""
 
     uri: str
     labels: list[Label] = field(default_factory=list)
@@ -71,6 +72,7 @@ class Concept:
     members: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     """The collections of which it is a member."""
+    is_collection: bool = False
 
     def name(self, language: str = "en") -> str:
         """Its best label in that language, or else in English, or else in any."""
@@ -106,7 +108,7 @@ class Thesaurus:
 
         def rank(concept: Concept, label: Label) -> tuple[int, ...]:
             return (
-                bool(concept.members),
+                concept.is_collection,
                 bool(code) and label.language not in (code, ""),
                 _KINDS.index(label.kind),
                 match_key(label.text) != key,
@@ -149,8 +151,10 @@ def read_thesaurus(path: Path) -> Thesaurus:
         return concepts.get(uri) or concepts.setdefault(uri, Concept(uri))
 
     for subject, term, value, language in _statements(path):
-        if term == "scheme":
+        if (term, value) == ("a", "ConceptScheme"):
             schemes.add(subject)
+        elif term == "a":
+            at(subject).is_collection |= value.endswith("Collection")
         elif language is None:
             if term in _LINKS and value != subject:
                 getattr(at(subject), _LINKS[term][0]).append(value)
@@ -194,8 +198,9 @@ def _statements(path: Path) -> Iterator[tuple[str, str, str, str | None]]:
         for quad in rdf.parse(data, syntax, base_iri="file:///thesaurus", lenient=True):
             subject, target = cast(rdf.NamedNode, quad.subject).value, quad.object
             term = quad.predicate.value.removeprefix(_SKOS)
-            if isinstance(target, rdf.NamedNode) and target.value == f"{_SKOS}ConceptScheme":
-                yield subject, "scheme", "", None
+            if isinstance(target, rdf.NamedNode) and term == _TYPE:
+                if target.value.startswith(_SKOS):
+                    yield subject, "a", target.value.removeprefix(_SKOS), None
             elif term in _LINKS and isinstance(target, rdf.NamedNode | rdf.BlankNode):
                 yield subject, term, target.value, None
             elif isinstance(target, rdf.Literal) and target.value.strip():

@@ -3,7 +3,7 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from socket import gethostname
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from aspectkg.collection_files import named_pictures
 from aspectkg.errors import InvalidInputError, NotFoundError, TooLargeError
 from aspectkg.jobs import JobRequest
 from aspectkg.names import digest
@@ -35,22 +36,29 @@ def send_files(graph: "Graph", request: JobRequest) -> JobRequest:
     settings = load_settings()
     if all(map(settings.shares, request.files())):
         return request
-    data, names = _pack(paths, settings.max_request_bytes)
+
+    def pictures(path: Path) -> list[Path]:
+        if request.mapping and str(path) != request.thesaurus:
+            return named_pictures(path, request.mapping, settings.max_page_bytes)
+        return list(path.with_name(f"{path.stem}_files").rglob("*"))
+
+    data, names = _pack(paths, pictures, settings.max_request_bytes)
     inside = dict(zip(paths, names, strict=True))
     sent = request.renamed(lambda file: inside[Path(file)])
     return sent.model_copy(update={"upload": graph.upload("sources.zip", data)})
 
 
-def _pack(paths: Sequence[Path], limit: int) -> tuple[bytes, list[str]]:
-    """A zip of files and folders, each saved page with its pictures, and their names within it."""
+def _pack(
+    paths: Sequence[Path], pictures: Callable[[Path], list[Path]], limit: int
+) -> tuple[bytes, list[str]]:
+    """A zip of files and folders, each with its pictures, and their names within it."""
     packed, names = io.BytesIO(), []
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in paths:
             # The server knows records by this name, as a local graph knows them by their path.
             origin = digest(gethostname(), str(path))
             names.append(f"{origin}/{path.name}")
-            beside = path.with_name(f"{path.stem}_files")
-            for file in (path, *path.rglob("*"), *beside.rglob("*")):
+            for file in (path, *path.rglob("*"), *pictures(path)):
                 inside = file.relative_to(path.parent)
                 private = file.is_symlink() or any(part[0] == "." for part in inside.parts)
                 if not file.is_file() or (private and file != path):

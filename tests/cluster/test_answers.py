@@ -7,13 +7,16 @@ import httpx
 import pytest
 
 import aspectkg
+from aspectkg.classifying import Scheme
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import ForbiddenError, UnavailableError
 from aspectkg.jobs import JobRequest
 from aspectkg.rpc.clients import Remote
 from aspectkg.settings import Settings
 from demo.cluster import ROLES
+from tests.classifying import pottery
 from tests.cluster.support import answers, assert_alike, call, grpcurl, running, until
+from tests.collection.support import review_and_reload
 from tests.embedding.shapes import BRIEF, write_shapes
 from tests.fake_web import FakeWeb
 from tests.linking.support import example, labelled, write_examples
@@ -153,6 +156,14 @@ def test_a_harvest_keeps_to_the_limits_and_a_removal_leaves_nothing(cluster, web
     assert cluster.graph.stats() == before
 
 
+def test_a_collection_is_loaded_classified_reviewed_and_loaded_again(cluster, tmp_path):
+    with aspectkg.open_graph(cluster.url, api_key=cluster.key) as graph:
+        review_and_reload(graph, tmp_path)
+        for entity in graph.entities(types="museum").entities:
+            graph.remove(entity.id)
+        assert graph.collections().collections == []
+
+
 def test_a_detector_is_trained_on_uploaded_pictures(cluster, tmp_path):
     dataset = write_shapes(tmp_path, count=5, polygons=False)
     with aspectkg.open_graph(cluster.url, api_key=cluster.key) as graph:
@@ -180,3 +191,10 @@ def test_a_moved_graph_gives_the_same_answers(
         run_json("restore", sample_folder, "--cluster", **cluster.environment)
         assert_alike(answers(cluster.graph), answers(embedded))
         assert cluster.graph.check().problems == []
+
+
+def test_records_are_classified_by_an_uploaded_thesaurus(cluster, tmp_path):
+    with aspectkg.open_graph(cluster.url, api_key=cluster.key) as graph:
+        knowledge = graph.index_knowledge(thesaurus=pottery.write_thesaurus(tmp_path))
+        found = graph.classify(pottery.TEXTS, Scheme(labels=pottery.LABELS, knowledge=knowledge))
+    assert pottery.best(found) == pottery.EXPECTED

@@ -44,13 +44,18 @@ def summarise(job: Job) -> str:
     parts = []
     if job.request.kind == "build":
         detail = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
-        parts.append(count(sum(outcomes.values()), "article") + (f" ({detail})" if detail else ""))
+        noun = "record" if job.request.mapping else "article"
+        parts.append(count(sum(outcomes.values()), noun) + (f" ({detail})" if detail else ""))
     if job.request.kind == "check":
         parts.append(f"{count(counts.checked, 'image')} checked")
     elif job.request.kind == "index":
         parts.append(f"{counts.prepared:,} prepared")
     elif job.request.kind == "detect":
         parts.append(f"{count(counts.instances, 'instance')} in {count(counts.examined, 'image')}")
+    elif job.request.kind == "fill":
+        parts.append(
+            f"{count(counts.predicted, 'prediction')} for {count(counts.classified, 'record')}"
+        )
     elif job.request.kind == "correct":
         parts.append(
             f"{counts.restored:,} restored" if job.request.undo else f"{counts.rated:,} rated"

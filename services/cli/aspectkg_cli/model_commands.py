@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from aspectkg.errors import InvalidInputError
 from aspectkg.jobs import EXAMPLES_PER_STUDY, Backbone, FineTuning, Learner, StudyTask
 from aspectkg.settings import load_settings
+from aspectkg_cli import classify_commands as attributes
 from aspectkg_cli import judging
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
@@ -37,7 +38,7 @@ DatasetsOption = Annotated[
         exists=True,
         dir_okay=False,
         help="eal-dataset-2020 records, in place of the graph's own examples, or for similarity "
-        "a table of scored pairs. Repeatable.",
+        "a table of scored pairs, or for attributes one of labelled texts. Repeatable.",
     ),
 ]
 LearnersOption = Annotated[
@@ -96,6 +97,15 @@ def train(
         int, typer.Option(help="Objects: the shorter side.")
     ] = _TUNING.image_size,
     learning_rate: Annotated[float, typer.Option(help="Objects.")] = _TUNING.learning_rate,
+    labels: attributes.LabelsOption = "",
+    property: attributes.PropertyOption = None,
+    text_columns: attributes.TextColumnsOption = None,
+    collection: attributes.CollectionOption = None,
+    language: attributes.LanguageOption = "en",
+    thesaurus: attributes.ThesaurusOption = None,
+    conceptnet: attributes.ConceptNetOption = None,
+    numberbatch: attributes.NumberbatchOption = None,
+    wordnet: attributes.WordNetOption = None,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
@@ -118,16 +128,22 @@ def train(
         raise InvalidInputError("Those options are for --task objects.")
     if task == "objects" and url and out:
         raise InvalidInputError("A server keeps the detector in its own files. Leave out --out.")
+    study = attributes.Study.of(task, labels, property, text_columns, collection, language=language)
+    knowledge = attributes.Knowledge(thesaurus, conceptnet, numberbatch, wordnet)
     with connect(graph, url, create=bool(datasets)) as opened:
         job = follow(
             "Training",
-            lambda on: opened.train(
-                [*(datasets or ()), *(images or ())],
-                task=task,
-                learners=chosen,
-                limit=limit,
-                fine_tuning=tuning if task == "objects" else None,
-                on_progress=on,
+            lambda on: (
+                study.run(opened, knowledge, datasets, limit, True, on)
+                if study
+                else opened.train(
+                    [*(datasets or ()), *(images or ())],
+                    task=task,
+                    learners=chosen,
+                    limit=limit,
+                    fine_tuning=tuning if task == "objects" else None,
+                    on_progress=on,
+                )
             ),
             as_json,
         )
@@ -164,6 +180,17 @@ def evaluate(
         list[Path] | None, typer.Option(help="Read a rater's copy of --sheet back. Repeatable.")
     ] = None,
     seed: Annotated[int, typer.Option(help="For the sheet's sample.")] = 0,
+    labels: attributes.LabelsOption = "",
+    property: attributes.PropertyOption = None,
+    text_columns: attributes.TextColumnsOption = None,
+    collection: attributes.CollectionOption = None,
+    language: attributes.LanguageOption = "en",
+    thesaurus: attributes.ThesaurusOption = None,
+    conceptnet: attributes.ConceptNetOption = None,
+    numberbatch: attributes.NumberbatchOption = None,
+    wordnet: attributes.WordNetOption = None,
+    method: attributes.MethodOption = "combined",
+    best_guess: attributes.BestGuessOption = False,
     graph: OptionalGraphOption = None,
     url: UrlOption = None,
     as_json: JsonOption = False,
@@ -189,6 +216,9 @@ def evaluate(
             raise InvalidInputError("--images goes with --dataset, for similarity or objects.")
         datasets = [path for dataset in datasets for path in (dataset, images)]
     chosen = _learners(learners)
+    options = {"language": language, "method": method, "best_guess": best_guess}
+    study = attributes.Study.of(task, labels, property, text_columns, collection, **options)
+    knowledge = attributes.Knowledge(thesaurus, conceptnet, numberbatch, wordnet)
     with (
         connect(graph or DEFAULT_GRAPH, url)
         if graph or not datasets
@@ -196,13 +226,17 @@ def evaluate(
     ):
         follow(
             "Evaluating",
-            lambda on: opened.evaluate(
-                datasets or (),
-                task=task,
-                learners=chosen,
-                word_vectors=word_vectors,
-                limit=limit,
-                on_progress=on,
+            lambda on: (
+                study.run(opened, knowledge, datasets, limit, False, on)
+                if study
+                else opened.evaluate(
+                    datasets or (),
+                    task=task,
+                    learners=chosen,
+                    word_vectors=word_vectors,
+                    limit=limit,
+                    on_progress=on,
+                )
             ),
             as_json,
         )

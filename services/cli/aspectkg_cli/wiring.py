@@ -71,10 +71,13 @@ class Embedded:
             from aspectkg_crawler.service import CrawlerService
             from aspectkg_eal.service import LinkerService
             from aspectkg_embedding.classifier import ClassifierService
+            from aspectkg_embedding.multilingual import MultilingualService
             from aspectkg_embedding.objects.service import DetectorService, Stores
             from aspectkg_embedding.service import EmbeddingService
+            from aspectkg_enrichment.attributes.service import AttributeService
             from aspectkg_enrichment.objects.service import ObjectService
             from aspectkg_gateway.application import Application
+            from aspectkg_kg.attributes import SqlAttributes
             from aspectkg_kg.curation import SqlCuration
             from aspectkg_kg.database import Database
             from aspectkg_kg.jobs import SqlJobStore
@@ -101,7 +104,8 @@ class Embedded:
         embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
         self._jobs, curation = jobs, SqlCuration(database)
         detector = DetectorService(embedder, settings, Stores(metadata, jobs, blobs))
-        instances = SqlInstances(database)
+        instances, attributes = SqlInstances(database), SqlAttributes(database)
+        open_cache = partial(BlobStore.in_folder, settings.cache_folder.expanduser())
         self.services = Services(
             crawler=CrawlerService(blobs, settings, metadata),
             embedder=embedder,
@@ -119,13 +123,24 @@ class Embedded:
                 vectors,
                 jobs,
                 blobs,
-                lambda: BlobStore.in_folder(settings.cache_folder.expanduser()),
+                open_cache,
                 settings,
             ),
             detector=detector,
             instances=instances,
             object_finder=ObjectService(
                 detector, embedder, metadata, instances, vectors, jobs, blobs, settings
+            ),
+            attributes=attributes,
+            record_classifier=AttributeService(
+                MultilingualService(settings),
+                embedder,
+                metadata,
+                attributes,
+                vectors,
+                jobs,
+                blobs,
+                open_cache,
             ),
             blobs=blobs,
             settings=settings,

@@ -11,10 +11,12 @@ from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Harvested
+from aspectkg.jobs import JobRequest
 from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
 from aspectkg.uploads import Unpacked, unpacked
 from aspectkg_crawler import layout
+from aspectkg_crawler.collection import CollectionReader
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import is_graph, list_folder
 from aspectkg_crawler.images import ImageCollector
@@ -109,9 +111,22 @@ class CrawlerService:
         for item in self.read(str(path), True):
             if item.article:
                 item.article.part = item.article.part.replace(str(files.root), stable)
-            for problem in item.problems:
-                problem.item, problem.message = map(files.hide, (problem.item, problem.message))
-            yield item
+            yield _hiding(files, item)
+
+    def read_collection(self, request: JobRequest) -> Iterator[Harvest]:
+        if not request.mapping:
+            raise InvalidInputError("A collection needs a mapping.")
+        reader = CollectionReader(request.mapping, self._images, self._max_page_bytes)
+        if not request.upload:
+            yield from reader.read(request.sources, request.thesaurus)
+            return
+        try:
+            with unpacked(self._blobs, request.upload) as files:
+                local = request.renamed(lambda name: str(files.path(name)))
+                for item in reader.read(local.sources or [str(files.whole())], local.thesaurus):
+                    yield _hiding(files, item)
+        except InvalidInputError as error:
+            yield left_out("source", "The upload", LeftOutError("unsupported", str(error)))
 
     def _read_source(self, source: str) -> Iterator[Harvest]:
         if not os.path.exists(source):  # noqa: PTH110 - Path raises for some names, and "" is "."
@@ -193,6 +208,12 @@ class CrawlerService:
                 return read_line_file(path, reach, self._images, self._max_page_bytes)
             case "table":
                 return read_picture_list(path, reach, self._images, self._max_page_bytes)
+
+
+def _hiding(files: Unpacked, item: Harvest) -> Harvest:
+    for problem in item.problems:
+        problem.item, problem.message = map(files.hide, (problem.item, problem.message))
+    return item
 
 
 def _reach(path: Path, file_format: Format, given_folder: Path | None) -> Reach:

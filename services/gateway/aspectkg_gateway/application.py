@@ -45,6 +45,7 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway import curating
 from aspectkg_gateway.aspect_names import find_aspect
+from aspectkg_gateway.attributes import CollectionUseCases
 from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
 from aspectkg_gateway.checks import (
     MAX_COUNT,
@@ -56,6 +57,7 @@ from aspectkg_gateway.checks import (
     require_unicode,
     require_web,
 )
+from aspectkg_gateway.classifying import Classifications, require_attribute_job
 from aspectkg_gateway.linking import Links
 from aspectkg_gateway.objects import ObjectFilter, ObjectUseCases
 from aspectkg_gateway.similarity import Similarities
@@ -69,7 +71,7 @@ def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
     return ImagePage(images=list(images[offset : offset + limit]), next_offset=following)
 
 
-class Application(Similarities, ObjectUseCases, Graph):
+class Application(Similarities, ObjectUseCases, CollectionUseCases, Classifications, Graph):
     def __init__(
         self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]
     ) -> None:
@@ -309,6 +311,8 @@ class Application(Similarities, ObjectUseCases, Graph):
         for source in filter(None, request.files()):
             require_text("name of a source", source, 4 * MAX_NAME_CHARS)
         require_encodable("request", request)
+        self._require_collection_job(request)
+        require_attribute_job(request)
         if request.kind == "assign":
             if len(request.entities) != 1 or not (request.sources or request.upload):
                 raise InvalidInputError("Assigning takes one entity, and pictures.")

@@ -1,15 +1,16 @@
 """Storing an article in place of its old version."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import Connection, exists, select
 
 from aspectkg.articles import RECORDS_SITE, Article
 from aspectkg.jobs import JobItem
 from aspectkg.names import aspect_id
-from aspectkg_kg import entities, identity, images, jobs
+from aspectkg_kg import attributes, entities, identity, images, jobs, schema
 from aspectkg_kg.database import AnyRow, insert_all
 from aspectkg_kg.schema import articles, job_items, links, sections
 
@@ -35,7 +36,11 @@ def _settled(connection: Connection, job_id: str, stored: AnyRow) -> bool:
 def images_to_embed(connection: Connection, job_id: str, batch: Sequence[Article]) -> list[str]:
     wanted: list[str] = []
     met: set[int] = set()
-    for article in batch:
+    known = images.known(connection, (image for one in batch for image in one.image_ids()))
+    # A collection gives each id once, so one of its records never decides about another.
+    for article in (
+        one for one in batch if not one.record or not known.issuperset(one.image_ids())
+    ):
         if identity.refusal(connection, article):
             continue
         if stored := identity.stored_version(
@@ -47,7 +52,6 @@ def images_to_embed(connection: Connection, job_id: str, batch: Sequence[Article
                 continue
             met.add(stored.id)
         wanted += article.image_ids()
-    known = images.known(connection, wanted)
     return [image for image in dict.fromkeys(wanted) if image not in known]
 
 
@@ -56,7 +60,7 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
     known = images.known(connection, offered)
     # The crawler stored their bytes, but they are broken or their article is not wanted.
     images.add_chores(connection, "sweep", offered - known)
-    for article in batch:
+    for article in _put_together(connection, job_id, batch, known):
         if refusal := identity.refusal(connection, article):
             jobs.record(connection, job_id, [refusal])
             continue
@@ -66,7 +70,59 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
         item = JobItem(
             kind="article", item=article.title, status=outcome, message=_MESSAGES.get(outcome, "")
         )
-        jobs.record(connection, job_id, [item], article_id=article_id)
+        jobs.record(connection, job_id, [item], article_ids=[article_id])
+
+
+def _put_together(
+    connection: Connection, job_id: str, batch: Sequence[Article], known: set[str]
+) -> list[Article]:
+    """Does collections' new and unchanged records in a few statements. Returns the others."""
+    counts = Counter(article.entity_id for article in batch)
+    plain = {
+        one.entity_id: one
+        for one in batch
+        if one.record and counts[one.entity_id] == 1 and identity.has_short_key(one)
+    }
+    if not plain:
+        return list(batch)
+    ids = schema.entities.c.id
+    namesakes = {entity: identity.page_id(article) for entity, article in plain.items()}
+    taken = set(connection.scalars(select(ids).where(ids.in_([*plain, *namesakes.values()]))))
+    met = exists().where(job_items.c.job_id == job_id, job_items.c.article_id == articles.c.id)
+    query = select(*articles.c["entity_id", "part", "fingerprint", "id"])
+    rows = connection.execute(query.where(articles.c.entity_id.in_(plain), ~met))
+    stored = {(row.entity_id, row.part, row.fingerprint): row.id for row in rows}
+
+    done: dict[str, tuple[int, Outcome]] = {}
+    new: dict[str, Article] = {}
+    for entity, article in plain.items():
+        if entity not in taken and namesakes[entity] not in taken:
+            new[entity] = _with_stored_images(connection, article, None, known)
+        elif same := stored.get((entity, article.part, _fingerprint(article))):
+            done[entity] = same, "unchanged"
+    if new:
+        firsts = [_row(entity, article, _fingerprint(article)) for entity, article in new.items()]
+        entities.add_new(connection, firsts)
+        inserting = articles.insert().returning(articles.c.entity_id, articles.c.id)
+        made = {row.entity_id: row.id for row in connection.execute(inserting, firsts)}
+        _insert_sections(connection, [(e, made[e], article) for e, article in new.items()])
+        attributes.put_stated(connection, list(new.values()))
+        images.add_chores(connection, "retag", {i for a in new.values() for i in a.image_ids()})
+        done |= {entity: (made[entity], "added") for entity in new}
+    items = [
+        JobItem(kind="article", item=plain[e].title, status=how) for e, (_, how) in done.items()
+    ]
+    jobs.record(connection, job_id, items, article_ids=[number for number, _ in done.values()])
+    return [article for article in batch if article.entity_id not in done]
+
+
+def _row(entity_id: str, article: Article, fingerprint: str) -> dict[str, Any]:
+    return article.model_dump(exclude={"sections", "redirects", "record"}) | {
+        "entity_id": entity_id,
+        "stated_id": article.entity_id,
+        "page_id": identity.page_id(article),
+        "fingerprint": fingerprint,
+    }
 
 
 def _put_one(
@@ -93,18 +149,13 @@ def _put_one(
     if not stored and (moved := _moved(connection, entity_id, article, fingerprint)):
         return moved, "unchanged"
 
-    row = article.model_dump(exclude={"sections", "redirects"})
-    row |= {
-        "entity_id": entity_id,
-        "page_id": identity.page_id(article),
-        "fingerprint": fingerprint,
-    }
-    row["stated_id"] = article.entity_id
+    row = _row(entity_id, article, fingerprint)
     if stored:
         identity.delete(connection, stored)
         row["id"] = stored.id
     article_id = connection.execute(articles.insert().returning(articles.c.id), row).scalar_one()
-    _insert_sections(connection, entity_id, article_id, article)
+    _insert_sections(connection, [(entity_id, article_id, article)])
+    attributes.put_stated(connection, [article])
     entities.refresh(connection, entity_id)
     if not stored:
         identity.absorb_records(connection, article, entity_id)
@@ -152,17 +203,22 @@ def _fingerprint(article: Article) -> str:
             "entity_id": True,
             "part": True,
             "redirects": True,
+            # Other articles keep the fingerprints that graphs have stored.
+            "record": set() if article.record else True,
             "sections": {"__all__": {"images": {"__all__": {"location"}}}},
         }
     )
     return hashlib.sha256(content.encode()).hexdigest()
 
 
-def _insert_sections(
-    connection: Connection, entity_id: str, article_id: int, article: Article
-) -> None:
+def _insert_sections(connection: Connection, stored: Sequence[tuple[str, int, Article]]) -> None:
+    """Takes each article with its entity's id and its own."""
     section_rows, link_rows = [], []
-    for index, section in enumerate(article.sections):
+    for entity_id, article_id, index, section in (
+        (entity, number, *each)
+        for entity, number, one in stored
+        for each in enumerate(one.sections)
+    ):
         section_rows.append(
             {
                 "article_id": article_id,

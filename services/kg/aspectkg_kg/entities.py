@@ -1,7 +1,7 @@
 """Entities: their identity, names and lookup."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
@@ -138,42 +138,56 @@ def redirects(connection: Connection, entity_id: str) -> set[str]:
 
 def add_redirects(connection: Connection, entity_id: str, titles: Iterable[str]) -> None:
     new = set(titles) - redirects(connection, entity_id)
-    _add_names(connection, entity_id, {("redirect", title) for title in new})
+    insert_all(connection, names, _name_rows(entity_id, {("redirect", title) for title in new}))
 
 
 def refresh(connection: Connection, entity_id: str) -> None:
     """Derives an entity's name, types and aliases from its articles, whatever their order."""
-    rows = connection.execute(
-        select(articles).where(articles.c.entity_id == entity_id).order_by(*ARTICLE_ORDER)
-    ).all()
-    main = rows[0]
-    types = sorted({name for row in rows for name in row.types})
-    connection.execute(
-        entities.update().where(entities.c.id == entity_id),
-        {
-            "name": main.title,
-            "sort_key": fold(main.title),
-            "language": main.language,
-            "revision": main.revision,
-            "types": types,
-            "rater": "",
-            "version": secrets.token_hex(8),
-        },
+    rows = (
+        connection.execute(
+            select(articles).where(articles.c.entity_id == entity_id).order_by(*ARTICLE_ORDER)
+        )
+        .mappings()
+        .all()
     )
+    connection.execute(entities.update().where(entities.c.id == entity_id), _derived(rows))
     connection.execute(
         names.delete().where(names.c.entity_id == entity_id, names.c.kind != "redirect")
     )
-    derived = {("id", entity_id), *(("type", name) for name in types)}
+    insert_all(connection, names, _derived_names(entity_id, rows))
+
+
+def add_new(connection: Connection, firsts: Sequence[Mapping[str, Any]]) -> None:
+    """Makes many entities at once, each from the row of its only article."""
+    insert_all(connection, entities, [{"id": r["entity_id"], **_derived([r])} for r in firsts])
+    insert_all(connection, names, [n for r in firsts for n in _derived_names(r["entity_id"], [r])])
+
+
+def _derived(rows: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
+    main = rows[0]
+    return {
+        "name": main["title"],
+        "sort_key": fold(main["title"]),
+        "language": main["language"],
+        "revision": main["revision"],
+        "types": sorted({name for row in rows for name in row["types"]}),
+        "rater": "",
+        "version": secrets.token_hex(8),
+    }
+
+
+def _derived_names(entity_id: str, rows: Sequence[Mapping[Any, Any]]) -> list[dict[str, str]]:
+    derived = {("id", entity_id)}
     for row in rows:
-        derived |= {("id", row.page_id), ("title", row.title)}
-        derived |= {("alias", alias) for alias in row.aliases}
-    _add_names(connection, entity_id, derived)
+        derived |= {("id", row["page_id"]), ("title", row["title"])}
+        derived |= {("alias", alias) for alias in row["aliases"]}
+        derived |= {("type", name) for name in row["types"]}
+    return _name_rows(entity_id, derived)
 
 
-def _add_names(connection: Connection, entity_id: str, kinds: set[tuple[str, str]]) -> None:
-    rows = [
+def _name_rows(entity_id: str, kinds: set[tuple[str, str]]) -> list[dict[str, str]]:
+    return [
         {"entity_id": entity_id, "kind": kind, "name": name, "key": key}
         for kind, name in sorted(kinds)
         if (key := fold(name))
     ]
-    insert_all(connection, names, rows)

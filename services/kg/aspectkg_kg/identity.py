@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import Connection, select
 
-from aspectkg.articles import DISAMBIGUATION, RECORDS_SITE, Article
+from aspectkg.articles import COLLECTION_PART, DISAMBIGUATION, RECORDS_SITE, Article
 from aspectkg.jobs import JobItem
 from aspectkg.names import aspect_id, fold
 from aspectkg_kg import entities, images, schema
@@ -61,10 +61,14 @@ def _namesakes(connection: Connection, record: Article) -> set[str]:
     return {row.entity_id for row in rows} - apart
 
 
+def has_short_key(article: Article) -> bool:
+    key = (article.entity_id or page_id(article)) + article.site + article.language
+    return len(key.encode()) <= MAX_KEY_BYTES
+
+
 def refusal(connection: Connection, article: Article) -> JobItem | None:
     """Why an article can't be stored. The limits are PostgreSQL's, and hold for every graph."""
-    key = (article.entity_id or page_id(article)) + article.site + article.language
-    if len(key.encode()) <= MAX_KEY_BYTES:
+    if has_short_key(article):
         return _clash(connection, article)
     return JobItem(
         kind="article",
@@ -100,9 +104,10 @@ def stored_version(connection: Connection, entity_id: str, like: Article | AnyRo
     query = select(articles).where(
         articles.c.entity_id == entity_id,
         articles.c.site == like.site,
-        articles.c.language == like.language,
         articles.c.part == like.part,
     )
+    if not like.part.startswith(COLLECTION_PART):  # A corrected language makes no second record.
+        query = query.where(articles.c.language == like.language)
     return connection.execute(query).first()
 
 

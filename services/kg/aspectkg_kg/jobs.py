@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import zip_longest
 
 from sqlalchemy import Connection, func, select
 
@@ -87,8 +88,9 @@ def record(
     job_id: str,
     items: Sequence[JobItem],
     counts: JobCounts | None = None,
-    article_id: int | None = None,
+    article_ids: Sequence[int] = (),
 ) -> bool:
+    """`article_ids` go with the items, in their order."""
     this = jobs.c.id == job_id
     job = connection.execute(
         select(jobs.c.status, jobs.c.counts).where(this).with_for_update()
@@ -97,8 +99,11 @@ def record(
     totals.update(item.status for item in items)
     totals.update(counts.model_dump() if counts else {})
     connection.execute(jobs.update().where(this), {"counts": dict(totals)})
-    owner = {"job_id": job_id, "article_id": article_id}
-    insert_all(connection, job_items, [owner | item.model_dump() for item in items])
+    rows = [
+        {"job_id": job_id, "article_id": article_id} | item.model_dump()
+        for item, article_id in zip_longest(items, article_ids)
+    ]
+    insert_all(connection, job_items, rows)
     return job.status in ACTIVE
 
 

@@ -243,6 +243,29 @@ tallies = Table(
     Index(None, "category", "confidence", "image_id", "number"),
 )
 
+# The entities that are records of a curator's collection.
+records = Table(
+    "records",
+    metadata,
+    _owner("entity_id", "entities.id", primary_key=True),
+    _required("collection"),
+    _required("record_id"),
+    Index(None, "collection", "entity_id"),
+)
+
+attributes = Table(
+    "attributes",
+    metadata,
+    _owner("entity_id", "records.entity_id", primary_key=True),
+    _required("property", primary_key=True),
+    _required("key", primary_key=True),
+    *map(_required, ("status", "value", "uri", "stated")),
+    Column("confidence", Float),
+    _required("evidence", JSON),
+    _required("guessed", Boolean),
+    Column("decided_at", UtcTime),
+)
+
 spaces = Table("spaces", metadata, _required("name", primary_key=True), _required("model"))
 
 # Single values: the version of the names, and the keys of adopted models.

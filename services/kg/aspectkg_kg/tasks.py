@@ -23,6 +23,7 @@ _TURNS = {
     "build": _WITH_BUILDS,
     "assign": _WITH_BUILDS,
     "detect": _WITH_BUILDS,
+    "fill": _WITH_BUILDS,
     "check": _ALONE,
     "reembed": _ALONE,
 }

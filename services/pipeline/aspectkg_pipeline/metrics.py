@@ -7,7 +7,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from aspectkg.metrics import SECONDS
 
-Stage = Literal["read", "embed", "upsert", "commit", "rate", "retag", "sweep"]
+Stage = Literal["read", "embed", "upsert", "commit", "rate", "classify", "retag", "sweep"]
 
 _STAGES = Histogram("aspectkg_stage_seconds", "Time for one batch.", ["stage"], buckets=SECONDS)
 ITEMS = Counter("aspectkg_pipeline_items", "Articles, images and problems handled.", ["kind"])

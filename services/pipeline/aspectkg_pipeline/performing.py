@@ -10,7 +10,7 @@ from typing import TypeVar
 from aspectkg.articles import Harvest
 from aspectkg.interfaces import Studying
 from aspectkg.jobs import JobRequest
-from aspectkg_pipeline import curating, reading, steps, upkeep
+from aspectkg_pipeline import curating, filling, reading, steps, upkeep
 from aspectkg_pipeline.metrics import stage
 from aspectkg_pipeline.steps import Helpers, Work
 
@@ -31,6 +31,11 @@ def perform(work: Work, request: JobRequest) -> None:
     elif request.kind == "detect":
         work.services.object_finder.enrich(work.job_id, request)
         steps.drop_crops(work.services)
+    elif request.filling:
+        filling.fill(work, request.filling)
+    elif request.kind == "knowledge":
+        report = work.services.record_classifier.study(work.job_id, request)
+        work.services.jobs.set_report(work.job_id, report)
     elif request.kind == "correct":
         curating.correct(work, request)
     elif request.kind == "assign":
@@ -42,6 +47,7 @@ def perform(work: Work, request: JobRequest) -> None:
             "retrieval": work.services.retriever,
             "objects": work.services.detector if trains else work.services.object_finder,
             "similarity": work.services.comparer,
+            "attributes": work.services.record_classifier,
         }
         report = studies[request.task].study(work.job_id, request)
         work.services.jobs.set_report(work.job_id, report)

@@ -11,25 +11,29 @@ from aspectkg.interfaces import Services
 from aspectkg.jobs import JobRequest
 
 _HARVESTS_PER_BATCH = 32
+_RECORDS_PER_BATCH = 500
 
 
 def harvest(services: Services, request: JobRequest) -> Generator[list[Harvest], None, None]:
     """Yields batches of about one call to the embedder, or less when the web keeps it waiting."""
     batch: list[Harvest] = []
     images = 0
+    most = _RECORDS_PER_BATCH if request.mapping else _HARVESTS_PER_BATCH
     with closing(_read(services, request)) as items:
         for item in items:
             batch.append(item)
             images += len(item.article.image_ids()) if item.article else 0
             waiting = not item.article and not item.problems
-            if waiting or images >= IMAGES_PER_CALL or len(batch) == _HARVESTS_PER_BATCH:
+            if waiting or images >= IMAGES_PER_CALL or len(batch) == most:
                 yield batch
                 batch, images = [], 0
     yield batch
 
 
 def _read(services: Services, request: JobRequest) -> Generator[Harvest, None, None]:
-    if request.upload:
+    if request.mapping:
+        yield from services.crawler.read_collection(request)
+    elif request.upload:
         yield from services.crawler.read_upload(request.upload, request.sources)
     else:
         for source in request.sources:

@@ -6,7 +6,9 @@ from typing import Any, cast
 import numpy as np
 
 from aspectkg.articles import Article
+from aspectkg.attributes import AttributeStore
 from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
+from aspectkg.classifying_api import MultilingualEncoder, RecordClassifier
 from aspectkg.detecting import Detected, Detector
 from aspectkg.errors import ErrorInfo
 from aspectkg.interfaces import (
@@ -157,6 +159,15 @@ class Remote:
 
     def object_finder(self) -> ObjectFinder:
         return cast(ObjectFinder, _Studying(contracts.OBJECTS, self.connection("enrichment")))
+
+    def attributes(self) -> AttributeStore:
+        return cast(AttributeStore, Stub(contracts.ATTRIBUTES, self.connection("kg")))
+
+    def multilingual(self) -> MultilingualEncoder:
+        return cast(MultilingualEncoder, Stub(contracts.MULTILINGUAL, self.connection("embedding")))
+
+    def record_classifier(self) -> RecordClassifier:
+        return cast(RecordClassifier, _Studying(contracts.RECORDS, self.connection("enrichment")))
 
     def curation(self) -> Curation:
         return cast(Curation, Stub(contracts.CURATION, self.connection("kg")))

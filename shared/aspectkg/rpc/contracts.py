@@ -6,6 +6,8 @@ from typing import NamedTuple
 from google.protobuf.descriptor import FileDescriptor, ServiceDescriptor
 
 from aspectkg import interfaces, objects, similarity
+from aspectkg.attributes import AttributeStore
+from aspectkg.classifying_api import MultilingualEncoder, RecordClassifier
 from aspectkg.detecting import Detector
 from aspectkg.graph import Graph
 from aspectkg.names import digest
@@ -48,7 +50,10 @@ CURATION = _contract(interfaces.Curation, kg_pb2.DESCRIPTOR, "CurationService")
 JOBS = _contract(interfaces.JobStore, kg_pb2.DESCRIPTOR, "JobService")
 TASKS = _contract(interfaces.TaskStore, kg_pb2.DESCRIPTOR, "TaskService")
 INSTANCES = _contract(objects.InstanceStore, kg_pb2.DESCRIPTOR, "InstanceService")
+ATTRIBUTES = _contract(AttributeStore, kg_pb2.DESCRIPTOR, "AttributeService")
 OBJECTS = _contract(objects.ObjectFinder, enrichment_pb2.DESCRIPTOR, "ObjectService")
+MULTILINGUAL = _contract(MultilingualEncoder, embedding_pb2.DESCRIPTOR, "MultilingualService")
+RECORDS = _contract(RecordClassifier, enrichment_pb2.DESCRIPTOR, "RecordClassifierService")
 LINKER = _contract(interfaces.Linker, eal_pb2.DESCRIPTOR, "LinkerService")
 
 

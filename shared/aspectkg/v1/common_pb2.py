@@ -24,47 +24,49 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61spectkg/v1/common.proto\x12\x0b\x61spectkg.v1\">\n\tImageInfo\x12\x12\n\nmedia_type\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\">\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ncandidates\x18\x03 \x03(\t\"f\n\x0cImageVectors\x12/\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1d.aspectkg.v1.ImageInfoOutcome\x12%\n\x07vectors\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"y\n\x10ImageInfoOutcome\x12,\n\nimage_info\x18\x01 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfoH\x00\x12,\n\nerror_info\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ErrorInfoH\x00\x42\t\n\x07outcome\"(\n\x07Vectors\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x01(\x0c\"\x1a\n\x08TextList\x12\x0e\n\x06values\x18\x01 \x03(\t\")\n\x0bNumberEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"(\n\nCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05\"+\n\rTextListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x03(\t\"$\n\x05Space\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"@\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\'\n\tTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"<\n\nSpaceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.aspectkg.v1.Space\"D\n\x0eImageInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfo\")\n\x08Likeness\x12\r\n\x05shape\x18\x01 \x01(\x01\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\"B\n\rLikenessEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.aspectkg.v1.Likeness\")\n\x0bTicketEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61spectkg/v1/common.proto\x12\x0b\x61spectkg.v1\")\n\x0bNumberEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\"\x1c\n\nNumberList\x12\x0e\n\x06values\x18\x01 \x03(\x01\">\n\tImageInfo\x12\x12\n\nmedia_type\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\">\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ncandidates\x18\x03 \x03(\t\"f\n\x0cImageVectors\x12/\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1d.aspectkg.v1.ImageInfoOutcome\x12%\n\x07vectors\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"y\n\x10ImageInfoOutcome\x12,\n\nimage_info\x18\x01 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfoH\x00\x12,\n\nerror_info\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ErrorInfoH\x00\x42\t\n\x07outcome\"(\n\x07Vectors\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x01(\x0c\"\x1a\n\x08TextList\x12\x0e\n\x06values\x18\x01 \x03(\t\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"(\n\nCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05\"+\n\rTextListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x03(\t\"$\n\x05Space\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"@\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\'\n\tTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"<\n\nSpaceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.aspectkg.v1.Space\"D\n\x0eImageInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfo\")\n\x08Likeness\x12\r\n\x05shape\x18\x01 \x01(\x01\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\"B\n\rLikenessEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.aspectkg.v1.Likeness\")\n\x0bTicketEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'aspectkg.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_IMAGEINFO']._serialized_start=41
-  _globals['_IMAGEINFO']._serialized_end=103
-  _globals['_ERRORINFO']._serialized_start=105
-  _globals['_ERRORINFO']._serialized_end=167
-  _globals['_IMAGEVECTORS']._serialized_start=169
-  _globals['_IMAGEVECTORS']._serialized_end=271
-  _globals['_IMAGEINFOOUTCOME']._serialized_start=273
-  _globals['_IMAGEINFOOUTCOME']._serialized_end=394
-  _globals['_VECTORS']._serialized_start=396
-  _globals['_VECTORS']._serialized_end=436
-  _globals['_TEXTLIST']._serialized_start=438
-  _globals['_TEXTLIST']._serialized_end=464
-  _globals['_NUMBERENTRY']._serialized_start=466
-  _globals['_NUMBERENTRY']._serialized_end=507
-  _globals['_HIT']._serialized_start=509
-  _globals['_HIT']._serialized_end=541
-  _globals['_COUNTENTRY']._serialized_start=543
-  _globals['_COUNTENTRY']._serialized_end=583
-  _globals['_TEXTLISTENTRY']._serialized_start=585
-  _globals['_TEXTLISTENTRY']._serialized_end=628
-  _globals['_SPACE']._serialized_start=630
-  _globals['_SPACE']._serialized_end=666
-  _globals['_VECTORSENTRY']._serialized_start=668
-  _globals['_VECTORSENTRY']._serialized_end=732
-  _globals['_TEXTENTRY']._serialized_start=734
-  _globals['_TEXTENTRY']._serialized_end=773
-  _globals['_SPACEENTRY']._serialized_start=775
-  _globals['_SPACEENTRY']._serialized_end=835
-  _globals['_IMAGEINFOENTRY']._serialized_start=837
-  _globals['_IMAGEINFOENTRY']._serialized_end=905
-  _globals['_LIKENESS']._serialized_start=907
-  _globals['_LIKENESS']._serialized_end=948
-  _globals['_LIKENESSENTRY']._serialized_start=950
-  _globals['_LIKENESSENTRY']._serialized_end=1016
-  _globals['_TICKETENTRY']._serialized_start=1018
-  _globals['_TICKETENTRY']._serialized_end=1059
+  _globals['_NUMBERENTRY']._serialized_start=41
+  _globals['_NUMBERENTRY']._serialized_end=82
+  _globals['_NUMBERLIST']._serialized_start=84
+  _globals['_NUMBERLIST']._serialized_end=112
+  _globals['_IMAGEINFO']._serialized_start=114
+  _globals['_IMAGEINFO']._serialized_end=176
+  _globals['_ERRORINFO']._serialized_start=178
+  _globals['_ERRORINFO']._serialized_end=240
+  _globals['_IMAGEVECTORS']._serialized_start=242
+  _globals['_IMAGEVECTORS']._serialized_end=344
+  _globals['_IMAGEINFOOUTCOME']._serialized_start=346
+  _globals['_IMAGEINFOOUTCOME']._serialized_end=467
+  _globals['_VECTORS']._serialized_start=469
+  _globals['_VECTORS']._serialized_end=509
+  _globals['_TEXTLIST']._serialized_start=511
+  _globals['_TEXTLIST']._serialized_end=537
+  _globals['_HIT']._serialized_start=539
+  _globals['_HIT']._serialized_end=571
+  _globals['_COUNTENTRY']._serialized_start=573
+  _globals['_COUNTENTRY']._serialized_end=613
+  _globals['_TEXTLISTENTRY']._serialized_start=615
+  _globals['_TEXTLISTENTRY']._serialized_end=658
+  _globals['_SPACE']._serialized_start=660
+  _globals['_SPACE']._serialized_end=696
+  _globals['_VECTORSENTRY']._serialized_start=698
+  _globals['_VECTORSENTRY']._serialized_end=762
+  _globals['_TEXTENTRY']._serialized_start=764
+  _globals['_TEXTENTRY']._serialized_end=803
+  _globals['_SPACEENTRY']._serialized_start=805
+  _globals['_SPACEENTRY']._serialized_end=865
+  _globals['_IMAGEINFOENTRY']._serialized_start=867
+  _globals['_IMAGEINFOENTRY']._serialized_end=935
+  _globals['_LIKENESS']._serialized_start=937
+  _globals['_LIKENESS']._serialized_end=978
+  _globals['_LIKENESSENTRY']._serialized_start=980
+  _globals['_LIKENESSENTRY']._serialized_end=1046
+  _globals['_TICKETENTRY']._serialized_start=1048
+  _globals['_TICKETENTRY']._serialized_end=1089
 # @@protoc_insertion_point(module_scope)

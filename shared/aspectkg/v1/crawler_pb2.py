@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from aspectkg.v1 import articles_pb2 as aspectkg_dot_v1_dot_articles__pb2
 from aspectkg.v1 import common_pb2 as aspectkg_dot_v1_dot_common__pb2
+from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61spectkg/v1/crawler.proto\x12\x0b\x61spectkg.v1\x1a\x1a\x61spectkg/v1/articles.proto\x1a\x18\x61spectkg/v1/common.proto\".\n\x0bReadRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07offline\x18\x02 \x01(\x08\"5\n\x0cReadResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"4\n\x11ReadUploadRequest\x12\x0e\n\x06upload\x18\x01 \x01(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\";\n\x12ReadUploadResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"7\n\x0eHarvestRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.WebSpec\"8\n\x0fHarvestResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"F\n\x1d\x43rawlerServiceEstimateRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.WebSpec\"I\n\x1e\x43rawlerServiceEstimateResponse\x12\'\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x15.aspectkg.v1.Estimate\"*\n\x17SynsetPropertiesRequest\x12\x0f\n\x07\x63ontact\x18\x01 \x01(\t\"G\n\x18SynsetPropertiesResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.TextListEntry2\xc7\x03\n\x0e\x43rawlerService\x12\x42\n\x04Read\x12\x18.aspectkg.v1.ReadRequest\x1a\x19.aspectkg.v1.ReadResponse\"\x03\x90\x02\x02\x30\x01\x12T\n\nReadUpload\x12\x1e.aspectkg.v1.ReadUploadRequest\x1a\x1f.aspectkg.v1.ReadUploadResponse\"\x03\x90\x02\x02\x30\x01\x12K\n\x07Harvest\x12\x1b.aspectkg.v1.HarvestRequest\x1a\x1c.aspectkg.v1.HarvestResponse\"\x03\x90\x02\x02\x30\x01\x12h\n\x08\x45stimate\x12*.aspectkg.v1.CrawlerServiceEstimateRequest\x1a+.aspectkg.v1.CrawlerServiceEstimateResponse\"\x03\x90\x02\x01\x12\x64\n\x10SynsetProperties\x12$.aspectkg.v1.SynsetPropertiesRequest\x1a%.aspectkg.v1.SynsetPropertiesResponse\"\x03\x90\x02\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61spectkg/v1/crawler.proto\x12\x0b\x61spectkg.v1\x1a\x1a\x61spectkg/v1/articles.proto\x1a\x18\x61spectkg/v1/common.proto\x1a\x16\x61spectkg/v1/jobs.proto\".\n\x0bReadRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07offline\x18\x02 \x01(\x08\"5\n\x0cReadResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"4\n\x11ReadUploadRequest\x12\x0e\n\x06upload\x18\x01 \x01(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\";\n\x12ReadUploadResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\">\n\x15ReadCollectionRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"?\n\x16ReadCollectionResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"7\n\x0eHarvestRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.WebSpec\"8\n\x0fHarvestResponse\x12%\n\x07harvest\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Harvest\"F\n\x1d\x43rawlerServiceEstimateRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.WebSpec\"I\n\x1e\x43rawlerServiceEstimateResponse\x12\'\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x15.aspectkg.v1.Estimate\"*\n\x17SynsetPropertiesRequest\x12\x0f\n\x07\x63ontact\x18\x01 \x01(\t\"G\n\x18SynsetPropertiesResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.aspectkg.v1.TextListEntry2\xa9\x04\n\x0e\x43rawlerService\x12\x42\n\x04Read\x12\x18.aspectkg.v1.ReadRequest\x1a\x19.aspectkg.v1.ReadResponse\"\x03\x90\x02\x02\x30\x01\x12T\n\nReadUpload\x12\x1e.aspectkg.v1.ReadUploadRequest\x1a\x1f.aspectkg.v1.ReadUploadResponse\"\x03\x90\x02\x02\x30\x01\x12`\n\x0eReadCollection\x12\".aspectkg.v1.ReadCollectionRequest\x1a#.aspectkg.v1.ReadCollectionResponse\"\x03\x90\x02\x02\x30\x01\x12K\n\x07Harvest\x12\x1b.aspectkg.v1.HarvestRequest\x1a\x1c.aspectkg.v1.HarvestResponse\"\x03\x90\x02\x02\x30\x01\x12h\n\x08\x45stimate\x12*.aspectkg.v1.CrawlerServiceEstimateRequest\x1a+.aspectkg.v1.CrawlerServiceEstimateResponse\"\x03\x90\x02\x01\x12\x64\n\x10SynsetProperties\x12$.aspectkg.v1.SynsetPropertiesRequest\x1a%.aspectkg.v1.SynsetPropertiesResponse\"\x03\x90\x02\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,32 +38,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CRAWLERSERVICE'].methods_by_name['Read']._serialized_options = b'\220\002\002'
   _globals['_CRAWLERSERVICE'].methods_by_name['ReadUpload']._loaded_options = None
   _globals['_CRAWLERSERVICE'].methods_by_name['ReadUpload']._serialized_options = b'\220\002\002'
+  _globals['_CRAWLERSERVICE'].methods_by_name['ReadCollection']._loaded_options = None
+  _globals['_CRAWLERSERVICE'].methods_by_name['ReadCollection']._serialized_options = b'\220\002\002'
   _globals['_CRAWLERSERVICE'].methods_by_name['Harvest']._loaded_options = None
   _globals['_CRAWLERSERVICE'].methods_by_name['Harvest']._serialized_options = b'\220\002\002'
   _globals['_CRAWLERSERVICE'].methods_by_name['Estimate']._loaded_options = None
   _globals['_CRAWLERSERVICE'].methods_by_name['Estimate']._serialized_options = b'\220\002\001'
   _globals['_CRAWLERSERVICE'].methods_by_name['SynsetProperties']._loaded_options = None
   _globals['_CRAWLERSERVICE'].methods_by_name['SynsetProperties']._serialized_options = b'\220\002\002'
-  _globals['_READREQUEST']._serialized_start=96
-  _globals['_READREQUEST']._serialized_end=142
-  _globals['_READRESPONSE']._serialized_start=144
-  _globals['_READRESPONSE']._serialized_end=197
-  _globals['_READUPLOADREQUEST']._serialized_start=199
-  _globals['_READUPLOADREQUEST']._serialized_end=251
-  _globals['_READUPLOADRESPONSE']._serialized_start=253
-  _globals['_READUPLOADRESPONSE']._serialized_end=312
-  _globals['_HARVESTREQUEST']._serialized_start=314
-  _globals['_HARVESTREQUEST']._serialized_end=369
-  _globals['_HARVESTRESPONSE']._serialized_start=371
-  _globals['_HARVESTRESPONSE']._serialized_end=427
-  _globals['_CRAWLERSERVICEESTIMATEREQUEST']._serialized_start=429
-  _globals['_CRAWLERSERVICEESTIMATEREQUEST']._serialized_end=499
-  _globals['_CRAWLERSERVICEESTIMATERESPONSE']._serialized_start=501
-  _globals['_CRAWLERSERVICEESTIMATERESPONSE']._serialized_end=574
-  _globals['_SYNSETPROPERTIESREQUEST']._serialized_start=576
-  _globals['_SYNSETPROPERTIESREQUEST']._serialized_end=618
-  _globals['_SYNSETPROPERTIESRESPONSE']._serialized_start=620
-  _globals['_SYNSETPROPERTIESRESPONSE']._serialized_end=691
-  _globals['_CRAWLERSERVICE']._serialized_start=694
-  _globals['_CRAWLERSERVICE']._serialized_end=1149
+  _globals['_READREQUEST']._serialized_start=120
+  _globals['_READREQUEST']._serialized_end=166
+  _globals['_READRESPONSE']._serialized_start=168
+  _globals['_READRESPONSE']._serialized_end=221
+  _globals['_READUPLOADREQUEST']._serialized_start=223
+  _globals['_READUPLOADREQUEST']._serialized_end=275
+  _globals['_READUPLOADRESPONSE']._serialized_start=277
+  _globals['_READUPLOADRESPONSE']._serialized_end=336
+  _globals['_READCOLLECTIONREQUEST']._serialized_start=338
+  _globals['_READCOLLECTIONREQUEST']._serialized_end=400
+  _globals['_READCOLLECTIONRESPONSE']._serialized_start=402
+  _globals['_READCOLLECTIONRESPONSE']._serialized_end=465
+  _globals['_HARVESTREQUEST']._serialized_start=467
+  _globals['_HARVESTREQUEST']._serialized_end=522
+  _globals['_HARVESTRESPONSE']._serialized_start=524
+  _globals['_HARVESTRESPONSE']._serialized_end=580
+  _globals['_CRAWLERSERVICEESTIMATEREQUEST']._serialized_start=582
+  _globals['_CRAWLERSERVICEESTIMATEREQUEST']._serialized_end=652
+  _globals['_CRAWLERSERVICEESTIMATERESPONSE']._serialized_start=654
+  _globals['_CRAWLERSERVICEESTIMATERESPONSE']._serialized_end=727
+  _globals['_SYNSETPROPERTIESREQUEST']._serialized_start=729
+  _globals['_SYNSETPROPERTIESREQUEST']._serialized_end=771
+  _globals['_SYNSETPROPERTIESRESPONSE']._serialized_start=773
+  _globals['_SYNSETPROPERTIESRESPONSE']._serialized_end=844
+  _globals['_CRAWLERSERVICE']._serialized_start=847
+  _globals['_CRAWLERSERVICE']._serialized_end=1400
 # @@protoc_insertion_point(module_scope)

@@ -27,7 +27,7 @@ from aspectkg.v1 import detecting_pb2 as aspectkg_dot_v1_dot_detecting__pb2
 from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/embedding.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x1b\x61spectkg/v1/detecting.proto\x1a\x16\x61spectkg/v1/jobs.proto\"$\n\x12\x45mbedImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"G\n\x13\x45mbedImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors\"$\n\x13\x45mbedQueriesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"=\n\x14\x45mbedQueriesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"%\n\x14\x45mbedPassagesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\">\n\x15\x45mbedPassagesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\"\n\x11\x45mbedWordsRequest\x12\r\n\x05words\x18\x01 \x03(\t\";\n\x12\x45mbedWordsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\x11\n\x0f\x44\x65tectorRequest\"\"\n\x10\x44\x65tectorResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\"7\n\rDetectRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\x12\x16\n\x0emin_confidence\x18\x02 \x01(\x01\"?\n\x0e\x44\x65tectResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.aspectkg.v1.DetectedOutcome\"C\n\x11\x45mbedCropsRequest\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x1f\n\x05\x62oxes\x18\x02 \x03(\x0b\x32\x10.aspectkg.v1.Box\";\n\x12\x45mbedCropsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"E\n\x0cStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"4\n\rStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"\'\n\x15\x43lassifyImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"J\n\x16\x43lassifyImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors2\xf4\x02\n\x10\x45mbeddingService\x12U\n\x0b\x45mbedImages\x12\x1f.aspectkg.v1.EmbedImagesRequest\x1a .aspectkg.v1.EmbedImagesResponse\"\x03\x90\x02\x01\x12X\n\x0c\x45mbedQueries\x12 .aspectkg.v1.EmbedQueriesRequest\x1a!.aspectkg.v1.EmbedQueriesResponse\"\x03\x90\x02\x01\x12[\n\rEmbedPassages\x12!.aspectkg.v1.EmbedPassagesRequest\x1a\".aspectkg.v1.EmbedPassagesResponse\"\x03\x90\x02\x01\x12R\n\nEmbedWords\x12\x1e.aspectkg.v1.EmbedWordsRequest\x1a\x1f.aspectkg.v1.EmbedWordsResponse\"\x03\x90\x02\x01\x32\xbb\x02\n\x0f\x44\x65tectorService\x12L\n\x08\x44\x65tector\x12\x1c.aspectkg.v1.DetectorRequest\x1a\x1d.aspectkg.v1.DetectorResponse\"\x03\x90\x02\x01\x12\x46\n\x06\x44\x65tect\x12\x1a.aspectkg.v1.DetectRequest\x1a\x1b.aspectkg.v1.DetectResponse\"\x03\x90\x02\x01\x12R\n\nEmbedCrops\x12\x1e.aspectkg.v1.EmbedCropsRequest\x1a\x1f.aspectkg.v1.EmbedCropsResponse\"\x03\x90\x02\x01\x12>\n\x05Study\x12\x19.aspectkg.v1.StudyRequest\x1a\x1a.aspectkg.v1.StudyResponse2s\n\x11\x43lassifierService\x12^\n\x0e\x43lassifyImages\x12\".aspectkg.v1.ClassifyImagesRequest\x1a#.aspectkg.v1.ClassifyImagesResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x61spectkg/v1/embedding.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x1b\x61spectkg/v1/detecting.proto\x1a\x16\x61spectkg/v1/jobs.proto\"$\n\x12\x45mbedImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"G\n\x13\x45mbedImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors\"$\n\x13\x45mbedQueriesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"=\n\x14\x45mbedQueriesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"%\n\x14\x45mbedPassagesRequest\x12\r\n\x05texts\x18\x01 \x03(\t\">\n\x15\x45mbedPassagesResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\"\n\x11\x45mbedWordsRequest\x12\r\n\x05words\x18\x01 \x03(\t\";\n\x12\x45mbedWordsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\x11\n\x0f\x44\x65tectorRequest\"\"\n\x10\x44\x65tectorResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\"7\n\rDetectRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\x12\x16\n\x0emin_confidence\x18\x02 \x01(\x01\"?\n\x0e\x44\x65tectResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.aspectkg.v1.DetectedOutcome\"C\n\x11\x45mbedCropsRequest\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x1f\n\x05\x62oxes\x18\x02 \x03(\x0b\x32\x10.aspectkg.v1.Box\";\n\x12\x45mbedCropsResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"E\n\x0cStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"4\n\rStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"\'\n\x15\x43lassifyImagesRequest\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"J\n\x16\x43lassifyImagesResponse\x12\x30\n\rimage_vectors\x18\x01 \x01(\x0b\x32\x19.aspectkg.v1.ImageVectors\"\x1a\n\x18MultilingualModelRequest\"+\n\x19MultilingualModelResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\")\n\x18\x45mbedMultilingualRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"B\n\x19\x45mbedMultilingualResponse\x12%\n\x07vectors\x18\x01 \x01(\x0b\x32\x14.aspectkg.v1.Vectors2\xf4\x02\n\x10\x45mbeddingService\x12U\n\x0b\x45mbedImages\x12\x1f.aspectkg.v1.EmbedImagesRequest\x1a .aspectkg.v1.EmbedImagesResponse\"\x03\x90\x02\x01\x12X\n\x0c\x45mbedQueries\x12 .aspectkg.v1.EmbedQueriesRequest\x1a!.aspectkg.v1.EmbedQueriesResponse\"\x03\x90\x02\x01\x12[\n\rEmbedPassages\x12!.aspectkg.v1.EmbedPassagesRequest\x1a\".aspectkg.v1.EmbedPassagesResponse\"\x03\x90\x02\x01\x12R\n\nEmbedWords\x12\x1e.aspectkg.v1.EmbedWordsRequest\x1a\x1f.aspectkg.v1.EmbedWordsResponse\"\x03\x90\x02\x01\x32\xbb\x02\n\x0f\x44\x65tectorService\x12L\n\x08\x44\x65tector\x12\x1c.aspectkg.v1.DetectorRequest\x1a\x1d.aspectkg.v1.DetectorResponse\"\x03\x90\x02\x01\x12\x46\n\x06\x44\x65tect\x12\x1a.aspectkg.v1.DetectRequest\x1a\x1b.aspectkg.v1.DetectResponse\"\x03\x90\x02\x01\x12R\n\nEmbedCrops\x12\x1e.aspectkg.v1.EmbedCropsRequest\x1a\x1f.aspectkg.v1.EmbedCropsResponse\"\x03\x90\x02\x01\x12>\n\x05Study\x12\x19.aspectkg.v1.StudyRequest\x1a\x1a.aspectkg.v1.StudyResponse2s\n\x11\x43lassifierService\x12^\n\x0e\x43lassifyImages\x12\".aspectkg.v1.ClassifyImagesRequest\x1a#.aspectkg.v1.ClassifyImagesResponse\"\x03\x90\x02\x01\x32\xe7\x01\n\x13MultilingualService\x12g\n\x11MultilingualModel\x12%.aspectkg.v1.MultilingualModelRequest\x1a&.aspectkg.v1.MultilingualModelResponse\"\x03\x90\x02\x01\x12g\n\x11\x45mbedMultilingual\x12%.aspectkg.v1.EmbedMultilingualRequest\x1a&.aspectkg.v1.EmbedMultilingualResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,6 +50,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DETECTORSERVICE'].methods_by_name['EmbedCrops']._serialized_options = b'\220\002\001'
   _globals['_CLASSIFIERSERVICE'].methods_by_name['ClassifyImages']._loaded_options = None
   _globals['_CLASSIFIERSERVICE'].methods_by_name['ClassifyImages']._serialized_options = b'\220\002\001'
+  _globals['_MULTILINGUALSERVICE'].methods_by_name['MultilingualModel']._loaded_options = None
+  _globals['_MULTILINGUALSERVICE'].methods_by_name['MultilingualModel']._serialized_options = b'\220\002\001'
+  _globals['_MULTILINGUALSERVICE'].methods_by_name['EmbedMultilingual']._loaded_options = None
+  _globals['_MULTILINGUALSERVICE'].methods_by_name['EmbedMultilingual']._serialized_options = b'\220\002\001'
   _globals['_EMBEDIMAGESREQUEST']._serialized_start=123
   _globals['_EMBEDIMAGESREQUEST']._serialized_end=159
   _globals['_EMBEDIMAGESRESPONSE']._serialized_start=161
@@ -86,10 +90,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSIFYIMAGESREQUEST']._serialized_end=1006
   _globals['_CLASSIFYIMAGESRESPONSE']._serialized_start=1008
   _globals['_CLASSIFYIMAGESRESPONSE']._serialized_end=1082
-  _globals['_EMBEDDINGSERVICE']._serialized_start=1085
-  _globals['_EMBEDDINGSERVICE']._serialized_end=1457
-  _globals['_DETECTORSERVICE']._serialized_start=1460
-  _globals['_DETECTORSERVICE']._serialized_end=1775
-  _globals['_CLASSIFIERSERVICE']._serialized_start=1777
-  _globals['_CLASSIFIERSERVICE']._serialized_end=1892
+  _globals['_MULTILINGUALMODELREQUEST']._serialized_start=1084
+  _globals['_MULTILINGUALMODELREQUEST']._serialized_end=1110
+  _globals['_MULTILINGUALMODELRESPONSE']._serialized_start=1112
+  _globals['_MULTILINGUALMODELRESPONSE']._serialized_end=1155
+  _globals['_EMBEDMULTILINGUALREQUEST']._serialized_start=1157
+  _globals['_EMBEDMULTILINGUALREQUEST']._serialized_end=1198
+  _globals['_EMBEDMULTILINGUALRESPONSE']._serialized_start=1200
+  _globals['_EMBEDMULTILINGUALRESPONSE']._serialized_end=1266
+  _globals['_EMBEDDINGSERVICE']._serialized_start=1269
+  _globals['_EMBEDDINGSERVICE']._serialized_end=1641
+  _globals['_DETECTORSERVICE']._serialized_start=1644
+  _globals['_DETECTORSERVICE']._serialized_end=1959
+  _globals['_CLASSIFIERSERVICE']._serialized_start=1961
+  _globals['_CLASSIFIERSERVICE']._serialized_end=2076
+  _globals['_MULTILINGUALSERVICE']._serialized_start=2079
+  _globals['_MULTILINGUALSERVICE']._serialized_end=2310
 # @@protoc_insertion_point(module_scope)

@@ -22,28 +22,41 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from aspectkg.v1 import classifying_pb2 as aspectkg_dot_v1_dot_classifying__pb2
 from aspectkg.v1 import jobs_pb2 as aspectkg_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61spectkg/v1/enrichment.proto\x12\x0b\x61spectkg.v1\x1a\x16\x61spectkg/v1/jobs.proto\"F\n\rEnrichRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"\x10\n\x0e\x45nrichResponse\"\"\n\x10\x46illCropsRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\x13\n\x11\x46illCropsResponse\"R\n\x19ObjectServiceStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"A\n\x1aObjectServiceStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report2\xf8\x01\n\rObjectService\x12\x41\n\x06\x45nrich\x12\x1a.aspectkg.v1.EnrichRequest\x1a\x1b.aspectkg.v1.EnrichResponse\x12J\n\tFillCrops\x12\x1d.aspectkg.v1.FillCropsRequest\x1a\x1e.aspectkg.v1.FillCropsResponse\x12X\n\x05Study\x12&.aspectkg.v1.ObjectServiceStudyRequest\x1a\'.aspectkg.v1.ObjectServiceStudyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61spectkg/v1/enrichment.proto\x12\x0b\x61spectkg.v1\x1a\x1d\x61spectkg/v1/classifying.proto\x1a\x16\x61spectkg/v1/jobs.proto\"F\n\rEnrichRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"\x10\n\x0e\x45nrichResponse\"\"\n\x10\x46illCropsRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\x13\n\x11\x46illCropsResponse\"R\n\x19ObjectServiceStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"A\n\x1aObjectServiceStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report\"_\n\x0f\x43lassifyRequest\x12#\n\x06scheme\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Scheme\x12\'\n\x07records\x18\x02 \x03(\x0b\x32\x16.aspectkg.v1.Described\"@\n\x10\x43lassifyResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.aspectkg.v1.Classification\"\\\n#RecordClassifierServiceStudyRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.JobSpec\"K\n$RecordClassifierServiceStudyResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.aspectkg.v1.Report2\xf8\x01\n\rObjectService\x12\x41\n\x06\x45nrich\x12\x1a.aspectkg.v1.EnrichRequest\x1a\x1b.aspectkg.v1.EnrichResponse\x12J\n\tFillCrops\x12\x1d.aspectkg.v1.FillCropsRequest\x1a\x1e.aspectkg.v1.FillCropsResponse\x12X\n\x05Study\x12&.aspectkg.v1.ObjectServiceStudyRequest\x1a\'.aspectkg.v1.ObjectServiceStudyResponse2\xd5\x01\n\x17RecordClassifierService\x12L\n\x08\x43lassify\x12\x1c.aspectkg.v1.ClassifyRequest\x1a\x1d.aspectkg.v1.ClassifyResponse\"\x03\x90\x02\x01\x12l\n\x05Study\x12\x30.aspectkg.v1.RecordClassifierServiceStudyRequest\x1a\x31.aspectkg.v1.RecordClassifierServiceStudyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'aspectkg.v1.enrichment_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ENRICHREQUEST']._serialized_start=69
-  _globals['_ENRICHREQUEST']._serialized_end=139
-  _globals['_ENRICHRESPONSE']._serialized_start=141
-  _globals['_ENRICHRESPONSE']._serialized_end=157
-  _globals['_FILLCROPSREQUEST']._serialized_start=159
-  _globals['_FILLCROPSREQUEST']._serialized_end=193
-  _globals['_FILLCROPSRESPONSE']._serialized_start=195
-  _globals['_FILLCROPSRESPONSE']._serialized_end=214
-  _globals['_OBJECTSERVICESTUDYREQUEST']._serialized_start=216
-  _globals['_OBJECTSERVICESTUDYREQUEST']._serialized_end=298
-  _globals['_OBJECTSERVICESTUDYRESPONSE']._serialized_start=300
-  _globals['_OBJECTSERVICESTUDYRESPONSE']._serialized_end=365
-  _globals['_OBJECTSERVICE']._serialized_start=368
-  _globals['_OBJECTSERVICE']._serialized_end=616
+  _globals['_RECORDCLASSIFIERSERVICE'].methods_by_name['Classify']._loaded_options = None
+  _globals['_RECORDCLASSIFIERSERVICE'].methods_by_name['Classify']._serialized_options = b'\220\002\001'
+  _globals['_ENRICHREQUEST']._serialized_start=100
+  _globals['_ENRICHREQUEST']._serialized_end=170
+  _globals['_ENRICHRESPONSE']._serialized_start=172
+  _globals['_ENRICHRESPONSE']._serialized_end=188
+  _globals['_FILLCROPSREQUEST']._serialized_start=190
+  _globals['_FILLCROPSREQUEST']._serialized_end=224
+  _globals['_FILLCROPSRESPONSE']._serialized_start=226
+  _globals['_FILLCROPSRESPONSE']._serialized_end=245
+  _globals['_OBJECTSERVICESTUDYREQUEST']._serialized_start=247
+  _globals['_OBJECTSERVICESTUDYREQUEST']._serialized_end=329
+  _globals['_OBJECTSERVICESTUDYRESPONSE']._serialized_start=331
+  _globals['_OBJECTSERVICESTUDYRESPONSE']._serialized_end=396
+  _globals['_CLASSIFYREQUEST']._serialized_start=398
+  _globals['_CLASSIFYREQUEST']._serialized_end=493
+  _globals['_CLASSIFYRESPONSE']._serialized_start=495
+  _globals['_CLASSIFYRESPONSE']._serialized_end=559
+  _globals['_RECORDCLASSIFIERSERVICESTUDYREQUEST']._serialized_start=561
+  _globals['_RECORDCLASSIFIERSERVICESTUDYREQUEST']._serialized_end=653
+  _globals['_RECORDCLASSIFIERSERVICESTUDYRESPONSE']._serialized_start=655
+  _globals['_RECORDCLASSIFIERSERVICESTUDYRESPONSE']._serialized_end=730
+  _globals['_OBJECTSERVICE']._serialized_start=733
+  _globals['_OBJECTSERVICE']._serialized_end=981
+  _globals['_RECORDCLASSIFIERSERVICE']._serialized_start=984
+  _globals['_RECORDCLASSIFIERSERVICE']._serialized_end=1197
 # @@protoc_insertion_point(module_scope)

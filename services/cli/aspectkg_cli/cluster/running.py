@@ -99,6 +99,8 @@ def _services(remote: Remote, settings: Settings) -> Services:
         detector=remote.detector(),
         instances=remote.instances(),
         object_finder=remote.object_finder(),
+        attributes=remote.attributes(),
+        record_classifier=remote.record_classifier(),
         blobs=services.open_blobs(settings),
         settings=settings,
     )

@@ -26,6 +26,7 @@ def open_blobs(settings: Settings) -> BlobStore:
 
 @contextmanager
 def kg(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_kg.attributes import SqlAttributes
     from aspectkg_kg.curation import SqlCuration
     from aspectkg_kg.database import Database
     from aspectkg_kg.jobs import SqlJobStore
@@ -39,6 +40,7 @@ def kg(settings: Settings) -> Iterator[Offer]:
             contracts.METADATA: metadata,
             contracts.CURATION: SqlCuration(database),
             contracts.INSTANCES: SqlInstances(database),
+            contracts.ATTRIBUTES: SqlAttributes(database),
             contracts.JOBS: SqlJobStore(database),
             contracts.TASKS: SqlTaskStore(database, settings),
         }
@@ -105,6 +107,7 @@ def _vectors(settings: Settings) -> Iterator[VectorStore]:
 @contextmanager
 def embedding(settings: Settings) -> Iterator[Offer]:
     from aspectkg_embedding.classifier import ClassifierService
+    from aspectkg_embedding.multilingual import MultilingualService
     from aspectkg_embedding.objects.service import DetectorService, Stores
     from aspectkg_embedding.scheduling import BatchingEmbedder
     from aspectkg_embedding.service import EmbeddingService
@@ -121,6 +124,7 @@ def embedding(settings: Settings) -> Iterator[Offer]:
         services = {
             contracts.EMBEDDER: embedder,
             contracts.CLASSIFIER: ClassifierService(settings),
+            contracts.MULTILINGUAL: MultilingualService(settings),
             contracts.DETECTOR: DetectorService(embedder, settings, stores),
         }
         yield Offer(services, lambda: None)
@@ -139,6 +143,7 @@ def crawler(settings: Settings) -> Iterator[Offer]:
 
 @contextmanager
 def enrichment(settings: Settings) -> Iterator[Offer]:
+    from aspectkg_enrichment.attributes.service import AttributeService
     from aspectkg_enrichment.objects.service import ObjectService
 
     blobs = open_blobs(settings)
@@ -153,7 +158,18 @@ def enrichment(settings: Settings) -> Iterator[Offer]:
             blobs,
             settings,
         )
-        yield Offer({contracts.OBJECTS: objects}, blobs.require_reachable)
+        classifier = AttributeService(
+            remote.multilingual(),
+            remote.embedder(),
+            remote.metadata(),
+            remote.attributes(),
+            remote.vectors(),
+            remote.jobs(),
+            blobs,
+            lambda: blobs,
+        )
+        services = {contracts.OBJECTS: objects, contracts.RECORDS: classifier}
+        yield Offer(services, blobs.require_reachable)
 
 
 @contextmanager

@@ -17,7 +17,12 @@ from aspectkg.errors import InvalidInputError, UnavailableError
 from aspectkg.graph import Graph
 from aspectkg.settings import Settings
 from aspectkg_gateway.access import Gate
-from aspectkg_gateway.http import object_routes, similarity_routes
+from aspectkg_gateway.http import (
+    attribute_routes,
+    classify_routes,
+    object_routes,
+    similarity_routes,
+)
 from aspectkg_gateway.http.errors import add_error_handlers
 from aspectkg_gateway.http.guard import Guard
 from aspectkg_gateway.http.routes import router
@@ -51,6 +56,8 @@ def create_app(
     app.state.gate = gate
     app.state.on_request = on_request
     app.include_router(router)
+    app.include_router(attribute_routes.router)
+    app.include_router(classify_routes.router)
     app.include_router(object_routes.router)
     app.include_router(similarity_routes.router)
     app.add_middleware(Guard, routes=app.routes, settings=settings, gate=gate)

@@ -1,9 +1,9 @@
-"""Format 2: tasks, job items that outlive an attempt, ratings, and objects."""
+"""Format 2: tasks, job items that outlive an attempt, ratings, objects and collections."""
 
 import sqlalchemy as sa
 from alembic import op
 
-from aspectkg_kg.migrations import object_tables
+from aspectkg_kg.migrations import attribute_tables, object_tables
 
 revision = "2"
 down_revision = "1"
@@ -51,6 +51,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("entity_id", "aspect_id", "image_id", name="pk_ratings"),
     )
     object_tables.create()
+    attribute_tables.create()
     if op.get_bind().dialect.name == "postgresql":
         _match_sqlite()
 

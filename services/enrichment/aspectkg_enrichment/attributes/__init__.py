@@ -1,0 +1,1 @@
+"""Choosing among allowed values for a record, and saying why."""

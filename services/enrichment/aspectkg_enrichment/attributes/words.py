@@ -1,0 +1,60 @@
+"""Words and phrases in the form in which they match."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+import Stemmer
+
+from aspectkg.thesaurus import match_key
+
+LONGEST_PHRASE = 5
+_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u064b-\u065f\u0900-\u0963])+")
+_TAG = re.compile(r"</?[a-zA-Z]{1,10} ?/?>")
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", _TAG.sub(" ", text)).split())
+
+
+class Phrase(NamedTuple):
+    key: str
+    words: str
+    """As the text has them."""
+    position: int
+
+
+class Analyser:
+    """Not for sharing between threads."""
+
+    def __init__(self, language: str) -> None:
+        try:
+            self._stemmer = Stemmer.Stemmer(language)
+        except KeyError:
+            self._stemmer = None
+        self._stems: dict[str, str] = {}
+
+    def stem(self, word: str) -> str:
+        if word not in self._stems:
+            lower = word.casefold()
+            stem = self._stemmer.stemWord(lower) if self._stemmer else lower
+            # Very short stems are shared by unrelated words.
+            self._stems[word] = match_key(stem if len(stem) > 3 else lower.removesuffix("s"))
+        return self._stems[word]
+
+    def key(self, term: str) -> str:
+        return " ".join(map(self.stem, _WORD.findall(tidy(term))))
+
+    def phrases(self, text: str, known: Container[str]) -> Iterator[Phrase]:
+        """From left to right, the longest known phrase, or else the single word."""
+        words = list(_WORD.finditer(text))
+        stems = [self.stem(word[0]) for word in words]
+        start = 0
+        while start < len(words):
+            ends = range(min(len(words), start + LONGEST_PHRASE), start + 1, -1)
+            end = next((end for end in ends if " ".join(stems[start:end]) in known), start + 1)
+            span = text[words[start].start() : words[end - 1].end()]
+            yield Phrase(" ".join(stems[start:end]), span, start)
+            start = end

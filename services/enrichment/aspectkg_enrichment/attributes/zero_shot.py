@@ -1,0 +1,177 @@
+"""How strongly a record speaks for each label, with no labelled example."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from aspectkg.classifying import Described, Evidence, Scheme
+from aspectkg.errors import InvalidInputError
+from aspectkg.scoring import Floats
+from aspectkg.vectors import Vectors
+from aspectkg_enrichment.attributes.cues import Cue, Embed, Vocabulary
+from aspectkg_enrichment.attributes.networks import Network, WordVectors, unit
+from aspectkg_enrichment.attributes.words import Analyser, Phrase, tidy
+
+ENOUGH = 0.3
+"""The weight that one piece of evidence needs for an answer."""
+
+# An encoder puts all that it doesn't understand in one corner, rare labels too. These lie there.
+_NONSENSE = ["xqzt", "blorf", "tavelum", "mirosta", "kendrap", "sulvani", "obrenc"]
+_ANY_PICTURE = ["a photo.", "a photo of something."]
+_SHORTEST_WORD = 4
+_WORD_SIMILARITY = 0.7
+_WORD_SLOPE = 2.0
+_NEIGHBOUR = 0.15
+_MOST_BY_SIMILARITY = 0.6
+_TEXT_SLOPE = 1.0
+_TEXT_MARGIN = 0.15
+_FURTHER = 0.3
+_LATER = 0.1
+_CLIP_SCALE = 100
+
+
+@dataclass
+class Reading:
+    """Of one record, with the labels in the scheme's order."""
+
+    scores: Floats
+    evidence: list[list[Evidence]]
+    text: Vectors = field(default_factory=lambda: np.empty(0, np.float32))
+    image: Vectors = field(default_factory=lambda: np.empty(0, np.float32))
+
+    @property
+    def strengths(self) -> Floats:
+        return np.array([max((e.weight for e in found), default=0) for found in self.evidence])
+
+
+def softmax(scores: Floats) -> Floats:
+    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
+
+
+def _lead(similarities: Vectors, floor: Vectors) -> Vectors:
+    """By how much each label is nearer than every other label, and than the row's floor."""
+    ranked = np.sort(similarities, axis=1)
+    rival = np.where(similarities == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+    return np.asarray(similarities - np.maximum(rival, floor[:, None]))
+
+
+class ZeroShot:
+    def __init__(
+        self,
+        scheme: Scheme,
+        knowledge: Sequence[Network | WordVectors],
+        embed: Embed,
+        embed_queries: Embed,
+    ) -> None:
+        self._scheme, self._embed, self._embed_queries = scheme, embed, embed_queries
+        self._networks = [source for source in knowledge if isinstance(source, Network)]
+        self._numberbatch = next((k for k in knowledge if isinstance(k, WordVectors)), None)
+        vocabulary = Vocabulary(scheme, self._networks, embed)
+        self.profiles, self._cues = vocabulary.profiles, vocabulary.cues
+        self._labels = embed(scheme.labels)
+        self._nonsense = embed(_NONSENSE)
+        self._meanings = np.array(
+            [unit(embed([*p.names, *p.definitions]).mean(axis=0)) for p in self.profiles]
+        )
+
+    def read(self, records: Sequence[Described]) -> list[Reading]:
+        analyser = Analyser(self._scheme.language)
+        texts = [[text for text in dict.fromkeys(map(tidy, r.texts)) if text] for r in records]
+        distinct = list(dict.fromkeys(text for own in texts for text in own))
+        phrases = {text: list(analyser.phrases(text, self._cues)) for text in distinct}
+        weights = self._weigh([phrase for found in phrases.values() for phrase in found])
+        paper = self._scheme.method == "paper"
+        vectors = {} if paper else dict(zip(distinct, self._embed(distinct), strict=True))
+        readings = []
+        for own in texts:
+            reading = self._by_words([p for text in own for p in phrases[text]], weights)
+            if own and not paper:
+                self._by_meaning(reading, np.array([vectors[text] for text in own]))
+            readings.append(reading)
+        if not paper and any(record.image_vectors for record in records):
+            self._by_pictures(readings, records)
+        return readings
+
+    def _weigh(self, phrases: Sequence[Phrase]) -> dict[str, dict[int, Cue]]:
+        """What each phrase, in lower case, says for each label."""
+        cues = {phrase.words.casefold(): self._cues.get(phrase.key, {}) for phrase in phrases}
+        by_encoder = self._scheme.method == "combined" or not self._networks
+        weights = {words: {i: c for i, c in own.items() if c.weight} for words, own in cues.items()}
+        unsure = [
+            words
+            for words, own in cues.items()
+            if not weights[words]
+            and (own or (by_encoder and len(words) >= _SHORTEST_WORD and words.isalpha()))
+        ]
+        if not unsure:
+            return weights
+        near, floor = self._similarities(unsure)
+        leads = _lead(near, floor)
+        for words, similar, lead in zip(unsure, near.tolist(), leads.tolist(), strict=True):
+            best = int(np.argmax(lead))
+            if by_encoder and similar[best] >= _WORD_SIMILARITY and lead[best] > 0:
+                weight = min(_MOST_BY_SIMILARITY, _WORD_SLOPE * lead[best])
+                path = [words, "resembles", self._scheme.labels[best]]
+                weights[words][best] = Cue(weight, words, "encoder", path)
+            for index, cue in cues[words].items():
+                if self._scheme.method == "paper" and similar[index] > 0:
+                    weights[words][index] = cue._replace(weight=similar[index])
+                elif lead[index] > 0:
+                    weight = min(_MOST_BY_SIMILARITY, _NEIGHBOUR + _WORD_SLOPE * lead[index])
+                    weights[words][index] = cue._replace(weight=weight)
+        return weights
+
+    def _similarities(self, terms: Sequence[str]) -> tuple[Vectors, Vectors]:
+        """To each label, and the similarity below which one means nothing."""
+        if self._numberbatch and (labels := self._numberbatch(self._scheme.labels)).any(1).all():
+            return self._numberbatch(terms) @ labels.T, np.zeros(len(terms), np.float32)
+        vectors = self._embed(terms)
+        return vectors @ self._labels.T, (vectors @ self._nonsense.T).max(axis=1)
+
+    def _by_words(self, phrases: Sequence[Phrase], weights: dict[str, dict[int, Cue]]) -> Reading:
+        found: list[dict[str, Evidence]] = [{} for _ in self.profiles]
+        scores = np.zeros(len(found))
+        paper = self._scheme.method == "paper"
+        strong = 0
+        for phrase in phrases:
+            cues = weights[phrase.words.casefold()]
+            for index, cue in cues.items():
+                scores[index] += cue.weight if paper else 0
+                # A description names what matters most first.
+                weight = cue.weight if paper else cue.weight * (1 - _LATER * min(strong, 2))
+                found[index].setdefault(
+                    phrase.key,
+                    Evidence(words=phrase.words, source=cue.source, path=cue.path, weight=weight),
+                )
+            strong += any(cue.weight > _MOST_BY_SIMILARITY for cue in cues.values())
+        evidence = [sorted(own.values(), key=lambda e: -e.weight) for own in found]
+        if not paper:
+            # Many faint hints must not outweigh the label's own name.
+            scores += [sum(e.weight * _FURTHER**n for n, e in enumerate(own)) for own in evidence]
+        return Reading(scores, evidence)
+
+    def _by_meaning(self, reading: Reading, texts: Vectors) -> None:
+        reading.text = unit(texts.mean(axis=0))
+        near = texts @ self._meanings.T
+        reading.scores += _TEXT_SLOPE * (near - near.mean(axis=1, keepdims=True)).mean(axis=0)
+        leads = _lead(near, (texts @ self._nonsense.T).max(axis=1)).max(axis=0)
+        for index in np.flatnonzero(leads >= _TEXT_MARGIN):
+            weight = min(_MOST_BY_SIMILARITY, ENOUGH * float(leads[index]) / _TEXT_MARGIN)
+            reading.evidence[index].append(Evidence(words="", source="encoder", weight=weight))
+
+    def _by_pictures(self, readings: Sequence[Reading], records: Sequence[Described]) -> None:
+        names = [f"a photo of {profile.english or profile.label}." for profile in self.profiles]
+        prompts = self._embed_queries([*names, *_ANY_PICTURE])
+        for reading, record in zip(readings, records, strict=True):
+            if not record.image_vectors:
+                continue
+            if any(len(vector) != prompts.shape[1] for vector in record.image_vectors):
+                raise InvalidInputError(f"An image's vector must have {prompts.shape[1]} numbers.")
+            reading.image = unit(np.array(record.image_vectors, np.float32).mean(axis=0))
+            shares = softmax(_CLIP_SCALE * (prompts @ reading.image).astype(float))[: len(names)]
+            reading.scores += _MOST_BY_SIMILARITY * shares
+            if (weight := _MOST_BY_SIMILARITY * float(shares.max())) >= ENOUGH:
+                seen = Evidence(words="", source="image", weight=weight)
+                reading.evidence[int(shares.argmax())].append(seen)

@@ -1,0 +1,28 @@
+"""Classifying over HTTP: the bodies, and the client's method."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from aspectkg.classifying import Classification, Described, Scheme
+from aspectkg.classifying_api import Classifying, M, checked
+from aspectkg.wire import Request
+
+
+class ClassifyRequest(Request):
+    scheme: Scheme
+    records: list[Described]
+
+
+class ClassifyResponse(BaseModel):
+    results: list[Classification]
+
+
+class ClassifyingClient(Classifying):
+    @abstractmethod
+    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
+
+    def classify_batch(self, scheme: Scheme, records: Sequence[Described]) -> list[Classification]:
+        request = checked(ClassifyRequest, scheme=scheme, records=list(records))
+        return self._post(ClassifyResponse, "/classify", request).results
