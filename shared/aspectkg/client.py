@@ -12,6 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from aspectkg.attribute_client import CollectionsClient
+from aspectkg.browsing_client import BrowsingClient
 from aspectkg.classifying_client import ClassifyingClient
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
@@ -91,7 +92,9 @@ def _trust(url: str, authority: Path | None, certificate: str) -> ssl.SSLContext
         raise InvalidInputError(f"Can't use ASPECTKG_TLS_AUTHORITY: {error.strerror}.") from None
 
 
-class Client(ComparingClient, ObjectsClient, CollectionsClient, ClassifyingClient, Graph):
+class Client(
+    ComparingClient, ObjectsClient, BrowsingClient, CollectionsClient, ClassifyingClient, Graph
+):
     def __init__(
         self,
         url: str,

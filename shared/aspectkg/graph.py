@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, TypeVar
 
 from aspectkg.attributes import Collections
+from aspectkg.browsing import Browsing
 from aspectkg.classifying_api import Classifying
 from aspectkg.coco_files import with_pictures
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
@@ -98,7 +99,7 @@ def _only(results: Sequence[T | Failure]) -> T:
     return results[0]
 
 
-class Graph(Comparing, Objects, Collections, Classifying, ABC):
+class Graph(Comparing, Objects, Browsing, Collections, Classifying, ABC):
     """An entity is named by its id, title or an alias, regardless of case and underscores."""
 
     @abstractmethod

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from aspectkg.articles import Article, Harvest, Retry, Section
 from aspectkg.attributes import AttributeStore
 from aspectkg.classifying_api import RecordClassifier
+from aspectkg.browsing import DoubtPage, Facets
 from aspectkg.curating import Assignment, Correction, CorrectionPage, Rated, Subject
 from aspectkg.detecting import Detector
 from aspectkg.domain import (
@@ -230,6 +231,10 @@ class Curation(Protocol):
     def undo_corrections(self, entity_id: str) -> list[Correction]: ...
 
     def corrections(self, entity_id: str | None, limit: int, offset: int) -> CorrectionPage: ...
+
+    def doubts(self, entity_id: str | None, below: float, limit: int, offset: int) -> DoubtPage: ...
+
+    def facets(self) -> Facets: ...
 
     def hidden_image(self, image_id: str) -> LinkedImage | None:
         """An image with the links that it would have but for corrections."""

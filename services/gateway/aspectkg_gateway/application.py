@@ -46,6 +46,7 @@ from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway import curating
 from aspectkg_gateway.aspect_names import find_aspect
 from aspectkg_gateway.attributes import CollectionUseCases
+from aspectkg_gateway.browsing import BrowsingUseCases
 from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
 from aspectkg_gateway.checks import (
     MAX_COUNT,
@@ -71,7 +72,9 @@ def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
     return ImagePage(images=list(images[offset : offset + limit]), next_offset=following)
 
 
-class Application(Similarities, ObjectUseCases, CollectionUseCases, Classifications, Graph):
+class Application(
+    Similarities, ObjectUseCases, BrowsingUseCases, CollectionUseCases, Classifications, Graph
+):
     def __init__(
         self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]
     ) -> None:

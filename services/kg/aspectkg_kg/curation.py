@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, exists, func, select
 
 from aspectkg.articles import RECORDS_SITE, Article, Section
+from aspectkg.browsing import DoubtPage, Facets
 from aspectkg.curating import Correction, CorrectionPage, Rated, Subject
 from aspectkg.domain import LinkedImage, next_offset
 from aspectkg.interfaces import Correcting
 from aspectkg.names import aspect_id, fold
-from aspectkg_kg import articles, entities, images, links, properties, reading, schema
+from aspectkg_kg import articles, browsing, entities, images, links, properties, reading, schema
 from aspectkg_kg.database import Database, insert_all
 from aspectkg_kg.schema import ratings
 
@@ -112,6 +113,14 @@ class SqlCuration:
                     break
         following = next_offset(offset, limit, len(found))
         return CorrectionPage(corrections=found[offset : offset + limit], next_offset=following)
+
+    def doubts(self, entity_id: str | None, below: float, limit: int, offset: int) -> DoubtPage:
+        with self._read() as connection:
+            return browsing.doubts(connection, entity_id, below, limit, offset)
+
+    def facets(self) -> Facets:
+        with self._read() as connection:
+            return browsing.facets(connection)
 
     def hidden_image(self, image_id: str) -> LinkedImage | None:
         with self._read() as connection:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, func, literal, select
 
+from aspectkg.browsing import Doubt
 from aspectkg.curating import Correction
 from aspectkg.domain import Credit, Decision, Link, LinkedImage
 from aspectkg.errors import NotFoundError
@@ -83,6 +84,39 @@ def corrections(connection: Connection, entity_id: str) -> list[Correction]:
         if _is_corrected(fields)
     }
     return list(found.values())
+
+
+def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
+    """Corrections first, and the lowest score first."""
+    overlaid = list(_overlay(connection, _OF_ENTITY, entity_id, corrected=False))
+    # A rejection would rule these too: an editor's link to the same image, there or beneath.
+    vouched = {
+        (fields["image_id"], above)
+        for fields in overlaid
+        if fields["origin"] != "search" and fields["status"] != "rejected"
+        for above in lineage(entity_id, fields["path"])
+    }
+    ruled = {
+        (row.image_id, row.aspect_id)
+        for row in connection.execute(_OF_ENTITY[1], {"key": entity_id})
+    }
+    found = {}
+    for fields in overlaid:
+        key = (fields["image_id"], fields["aspect_id"])
+        if fields["origin"] != "search" or fields["status"] != "unreviewed" or key in vouched:
+            continue
+        shown = {"action": None, "reason": "", "target": [], "target_id": ""}
+        if _is_corrected(fields):
+            shown |= {"action": fields["action"], "reason": fields["reason"]}
+        elif fields["score"] >= below:
+            continue
+        if shown["action"] == "move":
+            targets = lineage(entity_id, fields["target"])
+            if any((fields["image_id"], above) in ruled for above in targets):
+                continue
+            shown |= {"target": fields["target"], "target_id": targets[-1]}
+        found[key] = Doubt.model_validate(fields | shown)
+    return sorted(found.values(), key=lambda doubt: (not doubt.action, doubt.score))
 
 
 def _is_corrected(fields: dict[str, Any]) -> bool:

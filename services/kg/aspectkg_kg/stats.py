@@ -11,12 +11,13 @@ from aspectkg_kg.images import IN_USE
 from aspectkg_kg.schema import articles, entities, images, links, sections
 
 
-def measure(connection: Connection) -> Stats:
-    def images_by(column: Column[Any]) -> dict[str, int]:
-        counted = func.count(links.c.image_id.distinct())
-        query = select(column, counted).group_by(column).order_by(counted.desc(), column)
-        return {row[0]: row[1] for row in connection.execute(query)}
+def images_by(connection: Connection, column: Column[Any]) -> dict[str, int]:
+    counted = func.count(links.c.image_id.distinct())
+    query = select(column, counted).group_by(column).order_by(counted.desc(), column)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
+
+def measure(connection: Connection) -> Stats:
     depths: Counter[bool] = Counter()
     labels, seen = set(), set()
     for row in connection.execute(select(sections.c.aspect_id, sections.c.path)):
@@ -36,6 +37,6 @@ def measure(connection: Connection) -> Stats:
         aspects_per_entity=depths[True] / max(count, 1),
         aspect_labels=len(labels),
         subaspects=depths[False],
-        images_by_origin=images_by(links.c.origin),
-        images_by_licence=images_by(links.c.licence),
+        images_by_origin=images_by(connection, links.c.origin),
+        images_by_licence=images_by(connection, links.c.licence),
     )

@@ -22,30 +22,37 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from aspectkg.v1 import common_pb2 as aspectkg_dot_v1_dot_common__pb2
 from aspectkg.v1 import linking_pb2 as aspectkg_dot_v1_dot_linking__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x61spectkg/v1/curating.proto\x12\x0b\x61spectkg.v1\x1a\x19\x61spectkg/v1/linking.proto\"v\n\x11\x41ssignmentOutcome\x12-\n\nassignment\x18\x01 \x01(\x0b\x32\x17.aspectkg.v1.AssignmentH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.FailureH\x00\x42\t\n\x07outcome\"\\\n\nAssignment\x12)\n\x07\x61spects\x18\x01 \x03(\x0b\x32\x18.aspectkg.v1.AspectScore\x12\x11\n\tno_aspect\x18\x02 \x01(\x08\x12\x10\n\x08proposed\x18\x03 \x01(\x08\"*\n\x0b\x41spectScore\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"h\n\x0e\x43orrectionPage\x12\x18\n\x0bnext_offset\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12,\n\x0b\x63orrections\x18\x02 \x03(\x0b\x32\x17.aspectkg.v1.CorrectionB\x0e\n\x0c_next_offset\"\x93\x01\n\nCorrection\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x03(\t\x12\x0e\n\x06\x61\x63tion\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x03(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\r\n\x05score\x18\x08 \x01(\x01\"y\n\x05Rated\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12$\n\x07ratings\x18\x03 \x03(\x0b\x32\x13.aspectkg.v1.Rating\x12\x14\n\x0chas_searched\x18\x04 \x01(\x08\x12\x10\n\x08unjudged\x18\x05 \x01(\t\"\xa0\x01\n\x06Rating\x12\x11\n\taspect_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x0c\n\x04twin\x18\x04 \x01(\t\x12\x13\n\x06\x61\x63tion\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x06 \x03(\t\x12\x14\n\x0ctarget_score\x18\x07 \x01(\x01\x12\x0e\n\x06reason\x18\x08 \x01(\tB\t\n\x07_action\"2\n\x07Subject\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05types\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x61spectkg/v1/curating.proto\x12\x0b\x61spectkg.v1\x1a\x18\x61spectkg/v1/common.proto\x1a\x19\x61spectkg/v1/linking.proto\"[\n\x06\x46\x61\x63\x65ts\x12&\n\x05types\x18\x01 \x03(\x0b\x32\x17.aspectkg.v1.CountEntry\x12)\n\x08licences\x18\x02 \x03(\x0b\x32\x17.aspectkg.v1.CountEntry\"Y\n\tDoubtPage\x12\x18\n\x0bnext_offset\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\"\n\x06\x64oubts\x18\x02 \x03(\x0b\x32\x12.aspectkg.v1.DoubtB\x0e\n\x0c_next_offset\"\xe7\x02\n\x05\x44oubt\x12\x0f\n\x07\x63\x61ption\x18\x01 \x01(\t\x12\x12\n\nsource_url\x18\x02 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x03 \x01(\t\x12\x0f\n\x07licence\x18\x04 \x01(\t\x12\x13\n\x0blicence_url\x18\x05 \x01(\t\x12\x13\n\x0b\x61ttribution\x18\x06 \x01(\t\x12\x0c\n\x04\x64\x61te\x18\x07 \x01(\t\x12\x14\n\x0crestrictions\x18\x08 \x03(\t\x12\x11\n\tentity_id\x18\t \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\n \x01(\t\x12\x10\n\x08image_id\x18\x0b \x01(\t\x12\x11\n\taspect_id\x18\x0c \x01(\t\x12\x0c\n\x04path\x18\r \x03(\t\x12\r\n\x05query\x18\x0e \x01(\t\x12\r\n\x05score\x18\x0f \x01(\x01\x12\x13\n\x06\x61\x63tion\x18\x10 \x01(\tH\x00\x88\x01\x01\x12\x11\n\ttarget_id\x18\x11 \x01(\t\x12\x0e\n\x06target\x18\x12 \x03(\t\x12\x0e\n\x06reason\x18\x13 \x01(\tB\t\n\x07_action\"v\n\x11\x41ssignmentOutcome\x12-\n\nassignment\x18\x01 \x01(\x0b\x32\x17.aspectkg.v1.AssignmentH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.FailureH\x00\x42\t\n\x07outcome\"\\\n\nAssignment\x12)\n\x07\x61spects\x18\x01 \x03(\x0b\x32\x18.aspectkg.v1.AspectScore\x12\x11\n\tno_aspect\x18\x02 \x01(\x08\x12\x10\n\x08proposed\x18\x03 \x01(\x08\"*\n\x0b\x41spectScore\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"h\n\x0e\x43orrectionPage\x12\x18\n\x0bnext_offset\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12,\n\x0b\x63orrections\x18\x02 \x03(\x0b\x32\x17.aspectkg.v1.CorrectionB\x0e\n\x0c_next_offset\"\x93\x01\n\nCorrection\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x13\n\x0b\x65ntity_name\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x03(\t\x12\x0e\n\x06\x61\x63tion\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x03(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\r\n\x05score\x18\x08 \x01(\x01\"y\n\x05Rated\x12\x11\n\tentity_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12$\n\x07ratings\x18\x03 \x03(\x0b\x32\x13.aspectkg.v1.Rating\x12\x14\n\x0chas_searched\x18\x04 \x01(\x08\x12\x10\n\x08unjudged\x18\x05 \x01(\t\"\xa0\x01\n\x06Rating\x12\x11\n\taspect_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x0c\n\x04twin\x18\x04 \x01(\t\x12\x13\n\x06\x61\x63tion\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x06 \x03(\t\x12\x14\n\x0ctarget_score\x18\x07 \x01(\x01\x12\x0e\n\x06reason\x18\x08 \x01(\tB\t\n\x07_action\"2\n\x07Subject\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05types\x18\x03 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'aspectkg.v1.curating_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ASSIGNMENTOUTCOME']._serialized_start=70
-  _globals['_ASSIGNMENTOUTCOME']._serialized_end=188
-  _globals['_ASSIGNMENT']._serialized_start=190
-  _globals['_ASSIGNMENT']._serialized_end=282
-  _globals['_ASPECTSCORE']._serialized_start=284
-  _globals['_ASPECTSCORE']._serialized_end=326
-  _globals['_CORRECTIONPAGE']._serialized_start=328
-  _globals['_CORRECTIONPAGE']._serialized_end=432
-  _globals['_CORRECTION']._serialized_start=435
-  _globals['_CORRECTION']._serialized_end=582
-  _globals['_RATED']._serialized_start=584
-  _globals['_RATED']._serialized_end=705
-  _globals['_RATING']._serialized_start=708
-  _globals['_RATING']._serialized_end=868
-  _globals['_SUBJECT']._serialized_start=870
-  _globals['_SUBJECT']._serialized_end=920
+  _globals['_FACETS']._serialized_start=96
+  _globals['_FACETS']._serialized_end=187
+  _globals['_DOUBTPAGE']._serialized_start=189
+  _globals['_DOUBTPAGE']._serialized_end=278
+  _globals['_DOUBT']._serialized_start=281
+  _globals['_DOUBT']._serialized_end=640
+  _globals['_ASSIGNMENTOUTCOME']._serialized_start=642
+  _globals['_ASSIGNMENTOUTCOME']._serialized_end=760
+  _globals['_ASSIGNMENT']._serialized_start=762
+  _globals['_ASSIGNMENT']._serialized_end=854
+  _globals['_ASPECTSCORE']._serialized_start=856
+  _globals['_ASPECTSCORE']._serialized_end=898
+  _globals['_CORRECTIONPAGE']._serialized_start=900
+  _globals['_CORRECTIONPAGE']._serialized_end=1004
+  _globals['_CORRECTION']._serialized_start=1007
+  _globals['_CORRECTION']._serialized_end=1154
+  _globals['_RATED']._serialized_start=1156
+  _globals['_RATED']._serialized_end=1277
+  _globals['_RATING']._serialized_start=1280
+  _globals['_RATING']._serialized_end=1440
+  _globals['_SUBJECT']._serialized_start=1442
+  _globals['_SUBJECT']._serialized_end=1492
 # @@protoc_insertion_point(module_scope)

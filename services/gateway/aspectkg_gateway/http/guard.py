@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 READ_ONLY: dict[str, object] = {"x-read-only": True}
 """As a route's `openapi_extra`, lets a read key call it. All but a GET otherwise need write."""
 
+PAGE_FILES = "/page/"
 _OPEN_PATHS = {"/", "/healthz", "/readyz", "/openapi.json", "/docs"}
 _LONGEST_LOGGED = 1000
 
@@ -92,7 +93,7 @@ class Guard:
         if not self._gate.keyed and not _is_local(request.headers):
             raise ForbiddenError("This server answers only to a loopback Host and its own Origin.")
         authorization, path = request.headers.get("authorization", ""), request.scope["path"]
-        if method == "GET" and path in _OPEN_PATHS:
+        if method == "GET" and (path in _OPEN_PATHS or path.startswith(PAGE_FILES)):
             return nullcontext()
         if method == "GET" and path == "/metrics":
             # They matter most when the server is full.

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import uvicorn
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from aspectkg.errors import InvalidInputError, UnavailableError
@@ -19,8 +19,10 @@ from aspectkg.settings import Settings
 from aspectkg_gateway.access import Gate
 from aspectkg_gateway.http import (
     attribute_routes,
+    browsing_routes,
     classify_routes,
     object_routes,
+    page_routes,
     similarity_routes,
 )
 from aspectkg_gateway.http.errors import add_error_handlers
@@ -58,15 +60,13 @@ def create_app(
     app.include_router(router)
     app.include_router(attribute_routes.router)
     app.include_router(classify_routes.router)
+    app.include_router(browsing_routes.router)
+    app.include_router(page_routes.router)
     app.include_router(object_routes.router)
     app.include_router(similarity_routes.router)
     app.add_middleware(Guard, routes=app.routes, settings=settings, gate=gate)
     add_error_handlers(app)
     checking: asyncio.Task[object] | None = None
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("/docs")
 
     @app.get("/healthz")
     async def alive() -> dict[str, str]:

@@ -1,0 +1,31 @@
+"""The graph's types and licences, and its doubtful links."""
+
+from sqlalchemy import Connection, func, select
+
+from aspectkg.browsing import Doubt, DoubtPage, Facets
+from aspectkg.domain import next_offset
+from aspectkg_kg import links, schema, stats
+from aspectkg_kg.schema import articles, names
+
+
+def facets(connection: Connection) -> Facets:
+    counted = func.count(names.c.entity_id.distinct())
+    types = select(func.min(names.c.name), counted).where(names.c.kind == "type")
+    return Facets(
+        types={row[0]: row[1] for row in connection.execute(types.group_by(names.c.key))},
+        licences=stats.images_by(connection, schema.links.c.licence),
+    )
+
+
+def doubts(
+    connection: Connection, entity_id: str | None, below: float, limit: int, offset: int
+) -> DoubtPage:
+    searched = select(articles.c.entity_id).join(schema.links).distinct()
+    searched = searched.where(schema.links.c.origin == "search")
+    found: list[Doubt] = []
+    for entity in [entity_id] if entity_id else sorted(connection.scalars(searched)):
+        found += links.doubts(connection, entity, below)
+        if len(found) > offset + limit:
+            break
+    following = next_offset(offset, limit, len(found))
+    return DoubtPage(doubts=found[offset : offset + limit], next_offset=following)
