@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 import orjson
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, ValidationError
+from pydantic_core import from_json
 
 from aspectkg import masks
 from aspectkg.categories import coco_categories
@@ -24,7 +25,9 @@ CONFIDENCE_FOR_AP = 0.01
 
 _Number = Annotated[int, Field(ge=0, lt=2**31)]
 _Pixels = Annotated[float, Field(ge=-1e6, le=1e6)]
-_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
+# PostgreSQL stores no NUL, and a name of only underscores folds to nothing.
+_Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*[^\s_\x00][^\x00]*$")]
+_FileName = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class _Runs(BaseModel):
@@ -34,7 +37,7 @@ class _Runs(BaseModel):
 
 class _Entry(BaseModel):
     image_id: int | str | None = None
-    file_name: str = ""
+    file_name: _FileName = ""
     category_id: _Number | None = None
     category: _Name | None = Field(None, validation_alias=AliasChoices("category", "category_name"))
     score: float = Field(1, ge=0, le=1)
@@ -46,7 +49,7 @@ class _Entry(BaseModel):
 
 class _Image(BaseModel):
     id: int | str
-    file_name: str = ""
+    file_name: _FileName = ""
     width: _Number = 0
     height: _Number = 0
     sha256: str = ""
@@ -96,6 +99,14 @@ class Picture:
     def name(self) -> str:
         return self.file_name or str(self.id)
 
+    def require_size(self, width: int, height: int) -> None:
+        """Annotations of a resized or turned copy would all be in the wrong place."""
+        if self.width and self.height and (self.width, self.height) != (width, height):
+            raise InvalidInputError(
+                f"Upright it is {width} x {height}, and the annotations say"
+                f" {self.width} x {self.height}."
+            )
+
 
 @dataclass
 class Dataset:
@@ -111,14 +122,15 @@ def id_of(file_name: str) -> int | str:
     return int(stem) if stem.isascii() and stem.isdecimal() and len(stem) < 19 else file_name
 
 
-def _load(path: Path) -> dict[str, list[object]]:
+def read_lists(path: Path) -> dict[str, list[object]]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise TooLargeError(f"{path.name} has more than {MOST_BYTES:,} bytes. Split it.")
-        data = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        # It takes the NaN that Python writes, which then spoils one entry and not the file.
+        data = from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
         raise InvalidInputError(f"{path.name} can't be read: {error.strerror}.") from None
-    except orjson.JSONDecodeError as error:
+    except ValueError as error:
         raise InvalidInputError(f"{path.name} is not JSON: {error}.") from None
     parts = data if isinstance(data, dict) else {"annotations": data}
     if not isinstance(parts.get("annotations"), list):
@@ -165,12 +177,13 @@ def _annotation(entry: _Entry, categories: Mapping[int, str]) -> Annotation:
 
 def read(path: Path, beside: Dataset | None = None) -> Dataset:
     """Annotations or results. Unnamed categories are those of `beside`, or else COCO's."""
-    parts = _load(path)
+    parts = read_lists(path)
     problems: list[str] = []
     listed = _valid(_Category, parts.get("categories", ()), "Category", problems)
-    categories = {each.id: each.name for _, each in listed} or (
-        beside.categories if beside else {c.coco_id: c.name for c in coco_categories().values()}
-    )
+    categories = {each.id: each.name for _, each in listed}
+    if not parts.get("categories"):
+        usual = {known.coco_id: known.name for known in coco_categories().values()}
+        categories = beside.categories if beside else usual
     by_id: dict[str, Picture] = {}
     for place, image in _valid(_Image, parts.get("images", ()), "Image", problems):
         picture = Picture(**image.model_dump())
@@ -184,7 +197,7 @@ def read(path: Path, beside: Dataset | None = None) -> Dataset:
                 raise InvalidInputError("It has neither an `image_id` nor a `file_name`.")
             named = id_of(entry.file_name) if entry.image_id is None else entry.image_id
             picture = by_id.get(str(named)) or Picture(named, entry.file_name)
-            if by_id and picture.name not in pictures:
+            if parts.get("images") and picture.name not in pictures:
                 raise InvalidInputError(f"The file lists no image {picture.name[:200]!r}.")
             picture = pictures.setdefault(picture.name, picture)
             picture.left_out += 1
@@ -221,12 +234,13 @@ def area_of(detection: Detection) -> float:
 
 def write_results(path: Path, found: Iterable[tuple[str, Sequence[Detection]]]) -> int:
     """Takes the detections of each file name. Returns how many it wrote."""
-    written = 0
+    written, owners = 0, dict[int | str, str]()
     with path.open("wb") as file:
         file.write(b"[")
         for name, detections in found:
+            own = id_of(name) if owners.setdefault(id_of(name), name) == name else name
             for detection in detections:
-                entry = orjson.dumps(result(id_of(name), name, detection))
+                entry = orjson.dumps(result(own, name, detection))
                 file.write((b",\n" if written else b"\n") + entry)
                 written += 1
         file.write(b"\n]\n")

@@ -56,6 +56,7 @@ def test_a_short_run_lowers_the_loss_and_a_winner_is_used(tmp_path, settings):
 def test_the_command_writes_a_file_that_the_setting_can_name(tmp_path, settings):
     dataset = write_shapes(tmp_path, pictures=".", count=6)
     (tmp_path / "5.png").write_bytes(b"damaged")
+    dataset.write_text(dataset.read_text().replace('"0.png"', r'"C:\\shapes\\0.png"'))
     out = tmp_path / "shapes.safetensors"
     options = "--task objects --backbone resnet18 --no-pretrained --image-size 64 --steps 1 --json"
     paths = ["--dataset", dataset, "--graph", tmp_path / "graph", "--out", out]

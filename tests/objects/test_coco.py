@@ -30,6 +30,9 @@ def read(folder, *entries):
         ({"segmentation": [[0, 0, 9, 0, 9, 9, 1]]}, "odd number"),
         ({"bbox": [0, 0, -1, 5]}, "negative"),
         ({"score": 7}, "score"),
+        ({"score": float("nan")}, "score"),
+        ({"bbox": [0, 0, float("nan"), 5]}, "bbox"),
+        ({"category": "c\0t"}, "category"),
         ({"image_id": 8}, "no image '8'"),
         ({"category_id": 12}, "no name"),
     ],
@@ -67,3 +70,17 @@ def test_scores_of_one_hit_one_miss_and_one_false_alarm(tmp_path):
     )
     scores = coco.score(truth, [[a.detection for a in found.pictures[0].annotations]])
     assert (scores.precision, scores.recall, scores.ap) == (0.5, 0.5, pytest.approx(51 / 101))
+
+
+@pytest.mark.parametrize(
+    "lists", [{"categories": [{"id": 1, "label": "weed"}]}, {"images": [{"name": "a.png"}]}]
+)
+def test_unreadable_lists_are_not_replaced_by_guesses(tmp_path, lists):
+    dataset = coco.read(write_json(tmp_path / "a.json", lists | {"annotations": [GOOD]}))
+    assert not any(picture.annotations for picture in dataset.pictures)
+
+
+def test_results_give_each_file_an_id_of_its_own(tmp_path):
+    found = [read(tmp_path, GOOD).pictures[0].annotations[0].detection]
+    coco.write_results(tmp_path / "out.json", [("a/1.png", found), ("b/01.png", found)])
+    assert [p.id for p in coco.read(tmp_path / "out.json").pictures] == [1, "b/01.png"]

@@ -122,3 +122,33 @@ def test_cocos_masks_survive_an_import_and_an_export(graph, tmp_path):
         )
 
     assert content(tmp_path / "out.json") == content(DATA / "coco/instances.json")
+
+
+def test_one_image_under_two_names_is_not_counted_twice(graph, tmp_path):
+    def categories(seed):
+        return [each.category for each in graph.instances(image_id(seed)).instances]
+
+    def named(name, category):
+        return entry(0, category) | {"file_name": name}
+
+    copies = [named("a/1.png", "cat"), named("b/1.png", "cat")]
+    rivals = [named("a/2.png", "cat"), named("b/2.png", "dog")]
+    job = farm(graph, tmp_path, [*copies, *rivals, named("other/3.png", "dog"), entry(3, "cow")])
+    assert [categories(seed) for seed in (1, 2, 3)] == [["cat"], [], ["cow"]]
+    assert {problem.item for problem in job.problems} == {"a/2.png", "b/2.png", "other/3.png"}
+
+
+def test_a_picture_of_another_size_than_its_annotations_is_not_scored(own_folder, sample, tmp_path):
+    (tmp_path / "images").mkdir()
+    images = []
+    for number, (width, height) in enumerate([(451, 300), (300, 451)]):
+        shutil.copy(sample.parent / "chelsea.png", tmp_path / f"images/{number}.png")
+        images.append(
+            {"id": number, "file_name": f"{number}.png", "width": width, "height": height}
+        )
+    cats = [entry(number, "cat") | {"image_id": number} for number in (0, 1)]
+    file = write_json(tmp_path / "truth.json", {"images": images, "annotations": cats})
+    with aspectkg.open_graph(own_folder) as graph:
+        job = graph.evaluate(file, task="objects")
+    assert job.report.tables[0].rows[0]["images"] == 1
+    assert "300 x 451" in job.problems[0].message

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 import aspectkg
 from aspectkg import errors, wordnet
 from aspectkg.settings import Settings
+from aspectkg.tables import read_table
 from aspectkg_embedding.classifier import ClassifierService
 from aspectkg_embedding.service import EmbeddingService
 from aspectkg_retrieval.similarity.evaluation import spearman, with_interval
@@ -80,6 +81,10 @@ def test_a_table_keeps_its_rows_and_columns(tmp_path):
     assert [row[3] for row in written[2:]] == ["", "", ""]
     assert float(written[0][3]) < float(written[1][3]) == pytest.approx(1, abs=1e-4)
     run("similarity", "1.png", cwd=tmp_path, status=2)
+    run(*(word.replace("out.csv", "out.xlsx") for word in arguments), cwd=tmp_path)
+    assert [row["score"][:4] for row in read_table(tmp_path / "out.xlsx", ["score"])][:1] == [
+        written[0][3][:4]
+    ]
 
 
 def test_pages_agree_past_the_reranked_hits_with_another_model(tiny, tmp_path, monkeypatch):

@@ -17,8 +17,9 @@ from aspectkg.names import fold
 from aspectkg.pictures import read_picture
 from aspectkg.settings import load_settings
 from aspectkg.similarity import SIMILAR_IMAGES, Measure, SharedConcept
-from aspectkg.spreadsheets import Cell, write_csv
+from aspectkg.spreadsheets import Cell, write_csv, write_xlsx
 from aspectkg.tables import Row
+from aspectkg.workbooks import is_workbook
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
     GraphOption,
@@ -146,8 +147,9 @@ def _write(source: Path, out: Path, rows: Sequence[Row], scores: dict[int, float
     with source.open("rb") as file:
         marked = file.read(3) == codecs.BOM_UTF8
     names = [earlier if fold(name) == "score" else name for name in header]
+    write = write_xlsx if is_workbook(out) else partial(write_csv, marked=marked)
     with whole_file(out) as draft:
-        write_csv(draft, [*names, "score"], map(cells, rows), marked=marked)
+        write(draft, [*names, "score"], map(cells, rows))
 
 
 def _names(concepts: Sequence[SharedConcept]) -> str:

@@ -16,6 +16,7 @@ from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
 from aspectkg import coco, masks, pictures
+from aspectkg.coco_files import ByName, split_sources
 from aspectkg.detecting import Detected, Detection
 from aspectkg.errors import AspectKGError, InvalidInputError, ModelError
 from aspectkg.jobs import FineTuning, JobCounts, JobItem, JobRequest, Report, Row, Table
@@ -49,12 +50,9 @@ class Training:
         self._settings = settings
         self._record = record
         self._device = hardware.choose(settings).device
-        sources = list(map(Path, request.sources))
-        folders = [path for path in sources if path.is_dir()]
-        files = [path for path in sources if not (path.is_dir() or pictures.is_picture(path))]
-        self._loose = {path.name: path for path in sources if pictures.is_picture(path)}
-        if not files:  # A whole upload.
-            files = [file for folder in folders for file in folder.glob("*.json")]
+        files, places = split_sources(request.sources)
+        folders = [path for path in places if path.is_dir()]
+        self._named: ByName[Path] = ByName(pictures.picture_files(places))
         if len(files) != 1:
             raise InvalidInputError("Give one COCO annotation file, and its pictures' folders.")
         dataset = coco.read(files[0])
@@ -81,16 +79,12 @@ class Training:
         if name.is_absolute() or ".." in name.parts:
             name = Path(name.name)  # A file may not point outside the folders that came with it.
         places = (folder / name for folder in folders)
-        if not (file := next(filter(os.path.isfile, places), self._loose.get(name.name))):
+        if not (file := next(filter(os.path.isfile, places), None) or self._named.find(picture)):
             raise InvalidInputError("It is not beside the annotations, or in a folder given.")
         data = pictures.read_picture(file, self._settings.max_image_bytes)
         _, info = pictures.decode(data, self._settings, min_side=1)
         size = info.width, info.height
-        if picture.width and (picture.width, picture.height) != size:
-            raise InvalidInputError(
-                f"Upright it is {info.width} x {info.height}, and the annotations say"
-                f" {picture.width} x {picture.height}."
-            )
+        picture.require_size(*size)
         drawn = [annotation.on(*size) for annotation in picture.annotations]
         sized = coco.Picture(picture.id, picture.file_name, *size, drawn)
         return Example(file, sized, image_id(data))

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from aspectkg import coco
 from aspectkg.batching import BYTES_PER_CALL, batches
+from aspectkg.coco_files import ByName, split_sources
 from aspectkg.detecting import Detection, Detector
 from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.jobs import JobItem, JobRequest, Report, Row, Table
 from aspectkg.objects import CONFIDENT
 from aspectkg.pictures import picture_files, read_picture
 from aspectkg.settings import Settings
-from aspectkg_enrichment.objects.found import IMAGES_PER_STEP, ByName, problem, split_sources
+from aspectkg_enrichment.objects.found import IMAGES_PER_STEP, problem
 
 Record = Callable[[Sequence[JobItem], int], None]
 Found = dict[int, list[Detection]]
@@ -95,11 +96,18 @@ def _detected(
     for batch in batches(read(), IMAGES_PER_STEP, lambda file: len(file[1]), BYTES_PER_CALL):
         outcomes = detector.detect([data for _, data in batch], coco.CONFIDENCE_FOR_AP)
         for (place, _), outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, ErrorInfo):
-                record([problem(pictures[place].name, outcome.message)], 0)
+            try:
+                if isinstance(outcome, ErrorInfo):
+                    raise InvalidInputError(outcome.message)
+                pictures[place].require_size(outcome.image.width, outcome.image.height)
+            except InvalidInputError as error:
+                record([problem(pictures[place].name, str(error))], 0)
             else:
                 found[place] = outcome.detections
                 record([], 1)
     if not found:
-        raise InvalidInputError("None of the data set's pictures was found. Name their folder.")
+        raise InvalidInputError(
+            "None of the data set's pictures was found with the size that it gives."
+            " Name their folder."
+        )
     return found
