@@ -7,6 +7,8 @@ from math import log1p
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance.Levenshtein import normalized_similarity
+from rapidfuzz.process import extractOne
 
 from aspectkg.classifying import Scheme
 from aspectkg.thesaurus import match_key
@@ -23,6 +25,8 @@ _SHORTEST_FOREIGN = 5
 """Shorter words, like the French `or`, mostly mean something else in another language."""
 _MOST_SENSES = 200
 _BREADTH = 0.1
+_ALIKE = 0.79
+_MISSPELT = 0.5
 
 
 class Cue(NamedTuple):
@@ -68,6 +72,23 @@ class Vocabulary:
         if scheme.method == "combined":
             self._settle()
         self.cues = dict(self.cues)
+        self._spellings: dict[str, dict[str, tuple[int, Cue]]] = defaultdict(dict)
+        for key, cues in self.cues.items():
+            for index, cue in cues.items():
+                if cue.weight and len(cues) == 1 and " " not in key:
+                    self._spellings[key[0]][match_key(cue.term)] = (index, cue)
+
+    def spelt_like(self, word: str) -> dict[int, Cue]:
+        """For slips of the pen, other endings, and cognates in languages that no source has."""
+        key = match_key(word)
+        if len(key) < _SHORTEST_FOREIGN or not (near := self._spellings.get(key[0])):
+            return {}
+        found = extractOne(key, list(near), scorer=normalized_similarity, score_cutoff=_ALIKE)
+        if not found:
+            return {}
+        index, cue = near[found[0]]
+        path = [word, "spelt like", *(cue.path or [cue.term])]
+        return {index: cue._replace(weight=cue.weight * _MISSPELT, path=path)}
 
     def _add(self, index: int, cue: Cue) -> None:
         if key := self._analyser.key(cue.term):
@@ -135,7 +156,8 @@ class Vocabulary:
             )
             named.append(list(dict.fromkeys(node for node, _, _ in equal)))
             exact = any(own for _, own, _ in equal)
-            within = {node for node, other, _, _ in terms if key and f" {key}" in f" {other}"}
+            partly = [(n, own) for n, other, own, _ in terms if key and f" {key}" in f" {other}"]
+            within = {node for node, own in partly if own} or {node for node, _ in partly}
             holding.append([] if exact else sorted(within)[:_MOST_SENSES])
         if not any(holding):
             return named
@@ -151,6 +173,7 @@ class Vocabulary:
             fit = own @ self._embed([labels[index]])[0]
             fit += np.mean([(own @ other.T).max(axis=1) for other in others], axis=0)
             fit += [_BREADTH * log1p(len(_kinds(network, [node], language))) for node in nodes]
+            fit -= [_BREADTH * network.name(node, language).count(" ") for node in nodes]
             same = network.find(network.name(nodes[int(fit.argmax())], "en"))
             same = sorted(same, key=lambda node: not network.details[node].definitions)
             named[index] = list(dict.fromkeys([*same, *named[index]]))

@@ -87,7 +87,8 @@ class AttributeService:
     def classify(self, scheme: Scheme, records: Sequence[Described]) -> list[Classification]:
         scheme = _canonical(scheme)
         model, adopted = self._models(scheme)
-        readings, head = model.read(records), adopted.current()
+        head = adopted.current()
+        readings = model.read(records, with_vectors=bool(head))
         shares = list(head.shares(readings)) if head and readings else [None] * len(readings)
         return [answer(scheme, model.profiles, *one) for one in zip(readings, shares, strict=True)]
 

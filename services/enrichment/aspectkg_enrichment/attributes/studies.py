@@ -94,7 +94,7 @@ class Study:
     def __post_init__(self) -> None:
         self._readings = []
         for start in range(0, len(self.records), 256):
-            self._readings += self.model.read(self.records[start : start + 256])
+            self._readings += self.model.read(self.records[start : start + 256], True)
             self.step()
         self._groups = groups(self.records)
         plain = self._zero_shot(best_guess=False)

@@ -10,6 +10,7 @@ import Stemmer
 from aspectkg.thesaurus import match_key
 
 LONGEST_PHRASE = 5
+_SHORT_STEM = 4
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u064b-\u065f\u0900-\u0963])+")
 _TAG = re.compile(r"</?[a-zA-Z]{1,10} ?/?>")
@@ -40,8 +41,9 @@ class Analyser:
         if word not in self._stems:
             lower = word.casefold()
             stem = self._stemmer.stemWord(lower) if self._stemmer else lower
-            # Very short stems are shared by unrelated words.
-            self._stems[word] = match_key(stem if len(stem) > 3 else lower.removesuffix("s"))
+            if len(stem) <= min(_SHORT_STEM, len(lower) - 3):  # Unrelated words would share it.
+                stem = lower.removesuffix("s").rstrip("aeo") or lower
+            self._stems[word] = match_key(stem)
         return self._stems[word]
 
     def key(self, term: str) -> str:

@@ -20,7 +20,7 @@ ENOUGH = 0.3
 _NONSENSE = ["xqzt", "blorf", "tavelum", "mirosta", "kendrap", "sulvani", "obrenc"]
 _ANY_PICTURE = ["a photo.", "a photo of something."]
 _SHORTEST_WORD = 4
-_WORD_SIMILARITY = 0.7
+_WORD_SIMILARITY = 0.8
 _WORD_SLOPE = 2.0
 _NEIGHBOUR = 0.15
 _MOST_BY_SIMILARITY = 0.6
@@ -29,6 +29,11 @@ _TEXT_MARGIN = 0.15
 _FURTHER = 0.3
 _LATER = 0.1
 _CLIP_SCALE = 100
+_PICTURE_MARGIN = 0.02
+"""By how much a label must fit a picture better than a caption that says nothing."""
+_OPENING = 400
+"""The characters of a text that the encoder reads. Names are looked for in all of it."""
+_DECISIVE = 0.25
 
 
 @dataclass
@@ -43,6 +48,11 @@ class Reading:
     @property
     def strengths(self) -> Floats:
         return np.array([max((e.weight for e in found), default=0) for found in self.evidence])
+
+    @property
+    def decided(self) -> bool:
+        second, first = np.sort(self.scores)[-2:]
+        return bool(self.strengths.max() > _MOST_BY_SIMILARITY and first - second >= _DECISIVE)
 
 
 def softmax(scores: Floats) -> Floats:
@@ -70,44 +80,61 @@ class ZeroShot:
         self._numberbatch = next((k for k in knowledge if isinstance(k, WordVectors)), None)
         vocabulary = Vocabulary(scheme, self._networks, embed)
         self.profiles, self._cues = vocabulary.profiles, vocabulary.cues
+        self._spelt_like = vocabulary.spelt_like
         self._labels = embed(scheme.labels)
         self._nonsense = embed(_NONSENSE)
         self._meanings = np.array(
             [unit(embed([*p.names, *p.definitions]).mean(axis=0)) for p in self.profiles]
         )
 
-    def read(self, records: Sequence[Described]) -> list[Reading]:
-        analyser = Analyser(self._scheme.language)
+    def read(self, records: Sequence[Described], with_vectors: bool = False) -> list[Reading]:
+        """The encoder, which is slow, reads only the records that names leave undecided."""
+        analyser, paper = Analyser(self._scheme.language), self._scheme.method == "paper"
         texts = [[text for text in dict.fromkeys(map(tidy, r.texts)) if text] for r in records]
-        distinct = list(dict.fromkeys(text for own in texts for text in own))
-        phrases = {text: list(analyser.phrases(text, self._cues)) for text in distinct}
-        weights = self._weigh([phrase for found in phrases.values() for phrase in found])
-        paper = self._scheme.method == "paper"
-        vectors = {} if paper else dict(zip(distinct, self._embed(distinct), strict=True))
-        readings = []
-        for own in texts:
-            reading = self._by_words([p for text in own for p in phrases[text]], weights)
-            if own and not paper:
-                self._by_meaning(reading, np.array([vectors[text] for text in own]))
-            readings.append(reading)
-        if not paper and any(record.image_vectors for record in records):
+        found = {text: list(analyser.phrases(text, self._cues)) for own in texts for text in own}
+        phrases = [[phrase for text in own for phrase in found[text]] for own in texts]
+        keys = {phrase.words.casefold(): phrase.key for own in phrases for phrase in own}
+        named = {words: self._named(words, key) for words, key in keys.items()}
+        readings = [self._by_words(own, named) for own in phrases]
+        undecided = [row for row, one in enumerate(readings) if paper or not one.decided]
+        unnamed = {p.words.casefold() for row in undecided for p in phrases[row]}
+        weights = named | self._by_similarity({w: keys[w] for w in sorted(unnamed) if not named[w]})
+        for row in undecided:
+            readings[row] = self._by_words(phrases[row], weights)
+        if paper:
+            return readings
+        encoded = [row for row in (range(len(texts)) if with_vectors else undecided) if texts[row]]
+        openings = [text[:_OPENING] for row in encoded for text in texts[row]]
+        vectors = dict(zip(openings, self._embed(openings), strict=True))
+        open_rows = set(undecided)
+        for row in encoded:
+            rows = np.array([vectors[text[:_OPENING]] for text in texts[row]])
+            readings[row].text = unit(rows.mean(axis=0))
+            if row in open_rows:
+                self._by_meaning(readings[row], rows)
+        if any(record.image_vectors for record in records):
             self._by_pictures(readings, records)
         return readings
 
-    def _weigh(self, phrases: Sequence[Phrase]) -> dict[str, dict[int, Cue]]:
-        """What each phrase, in lower case, says for each label."""
-        cues = {phrase.words.casefold(): self._cues.get(phrase.key, {}) for phrase in phrases}
+    def _named(self, words: str, key: str) -> dict[int, Cue]:
+        if key not in self._cues and self._scheme.method == "combined":
+            return self._spelt_like(words)
+        return {index: cue for index, cue in self._cues.get(key, {}).items() if cue.weight}
+
+    def _by_similarity(self, keys: dict[str, str]) -> dict[str, dict[int, Cue]]:
+        """What the phrases that name no label say for each."""
+        cues = {words: self._cues.get(key, {}) for words, key in keys.items()}
         by_encoder = self._scheme.method == "combined" or not self._networks
-        weights = {words: {i: c for i, c in own.items() if c.weight} for words, own in cues.items()}
+        weights: dict[str, dict[int, Cue]] = {words: {} for words in cues}
         unsure = [
             words
             for words, own in cues.items()
-            if not weights[words]
-            and (own or (by_encoder and len(words) >= _SHORTEST_WORD and words.isalpha()))
+            if own or (by_encoder and len(words) >= _SHORTEST_WORD and words.isalpha())
         ]
         if not unsure:
             return weights
-        near, floor = self._similarities(unsure)
+        terms = [min((cue.term for cue in cues[w].values()), default=w).casefold() for w in unsure]
+        near, floor = self._similarities(terms)
         leads = _lead(near, floor)
         for words, similar, lead in zip(unsure, near.tolist(), leads.tolist(), strict=True):
             best = int(np.argmax(lead))
@@ -119,8 +146,9 @@ class ZeroShot:
                 if self._scheme.method == "paper" and similar[index] > 0:
                     weights[words][index] = cue._replace(weight=similar[index])
                 elif lead[index] > 0:
-                    weight = min(_MOST_BY_SIMILARITY, _NEIGHBOUR + _WORD_SLOPE * lead[index])
-                    weights[words][index] = cue._replace(weight=weight)
+                    weight = min(_MOST_BY_SIMILARITY, _NEIGHBOUR + lead[index] / 2)
+                    alone = weights[words].get(index, cue).weight
+                    weights[words][index] = cue._replace(weight=max(weight, alone))
         return weights
 
     def _similarities(self, terms: Sequence[str]) -> tuple[Vectors, Vectors]:
@@ -153,7 +181,6 @@ class ZeroShot:
         return Reading(scores, evidence)
 
     def _by_meaning(self, reading: Reading, texts: Vectors) -> None:
-        reading.text = unit(texts.mean(axis=0))
         near = texts @ self._meanings.T
         reading.scores += _TEXT_SLOPE * (near - near.mean(axis=1, keepdims=True)).mean(axis=0)
         leads = _lead(near, (texts @ self._nonsense.T).max(axis=1)).max(axis=0)
@@ -170,7 +197,9 @@ class ZeroShot:
             if any(len(vector) != prompts.shape[1] for vector in record.image_vectors):
                 raise InvalidInputError(f"An image's vector must have {prompts.shape[1]} numbers.")
             reading.image = unit(np.array(record.image_vectors, np.float32).mean(axis=0))
-            shares = softmax(_CLIP_SCALE * (prompts @ reading.image).astype(float))[: len(names)]
+            fits = (prompts @ reading.image).astype(float)
+            fits[len(names) :] += _PICTURE_MARGIN
+            shares = softmax(_CLIP_SCALE * fits)[: len(names)]
             reading.scores += _MOST_BY_SIMILARITY * shares
             if (weight := _MOST_BY_SIMILARITY * float(shares.max())) >= ENOUGH:
                 seen = Evidence(words="", source="image", weight=weight)
