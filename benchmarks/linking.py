@@ -11,6 +11,7 @@ import numpy as np
 from aspectkg.eal_dataset import Example
 from aspectkg.jobs import Learner, Report, Table
 from aspectkg.linking import LinkRequest
+from aspectkg.mining.cases import held_back
 from aspectkg.scoring import calibration_error, rank_metrics
 from aspectkg.settings import Settings
 from aspectkg_cli.following import print_report
@@ -147,14 +148,14 @@ def main():
         ]
         others.sort(key=lambda document: document.entity_id)
         illustrated = [d for d in others if sum(map(any, d.images.values())) >= 2]
-        paragraphs = collect([case for d in illustrated for case in cases.held_back(d, most=100)])
+        paragraphs = collect([case for d in illustrated for case in held_back(d, most=100)])
         evaluation = Evaluation(paragraphs, services.embedder.embed_words)
         tables += [
             evaluation.methods({learners[0]: first}),
             evaluation.feature_counts(lambda: None),
         ]
 
-        sentences = [case.context.sentence for d in others for case in cases.held_back(d, most=100)]
+        sentences = [case.context.sentence for d in others for case in held_back(d, most=100)]
         strangers = random.Random(0).sample(sentences, len(links))
         table, notes = through_the_service(linker, [s.case for s in links], first, strangers)
     notes.insert(

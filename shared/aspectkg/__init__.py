@@ -25,6 +25,8 @@ def open_graph(
 
     `api_key` takes the place of the setting. A folder needs none.
     """
+    from aspectkg.notebook import remember
+
     if isinstance(target, str) and target.startswith(URL_SCHEMES):
         from pydantic import SecretStr
 
@@ -35,11 +37,11 @@ def open_graph(
         if api_key is not None:
             settings = settings.model_copy(update={"api_key": SecretStr(api_key)})
         if target.startswith("http"):
-            return Client(target, settings=settings)
+            return remember(Client(target, settings=settings))
         with needs_extra("grpc"):
             from aspectkg.rpc.graph import connect
-        return connect(target, settings)
+        return remember(connect(target, settings))
 
     from aspectkg_cli.wiring import open_folder
 
-    return open_folder(target, create=create, settings=settings)
+    return remember(open_folder(target, create=create, settings=settings))

@@ -1,9 +1,13 @@
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from aspectkg.settings import MIB
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # One call to the embedder: enough to keep it busy, and small enough to hold in memory.
 IMAGES_PER_CALL = 128
@@ -28,6 +32,16 @@ def batches(
             batch, load = [], 0
     if batch:
         yield batch
+
+
+def read_ahead(fetch: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
+    """Like `map`, with up to `count` fetches under way at once."""
+    with ThreadPoolExecutor(count) as pool:
+        fetches = (pool.submit(fetch, item) for item in items)
+        ahead = deque(islice(fetches, count))
+        while ahead:
+            yield ahead.popleft().result()
+            ahead.extend(islice(fetches, 1))
 
 
 def image_batches(files: Iterable[tuple[str, bytes]]) -> Iterator[list[tuple[str, bytes]]]:

@@ -2,18 +2,15 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from itertools import islice
 from pathlib import Path
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, S3Store
 
-from aspectkg.batching import batches
+from aspectkg.batching import batches, read_ahead
 from aspectkg.errors import InvalidInputError, NotFoundError, OutageError, UnavailableError
 from aspectkg.names import digest, image_id
 
@@ -132,12 +129,7 @@ class BlobStore:
                 return image, self.get_image(image)
             return image, None
 
-        with ThreadPoolExecutor(_READ_AHEAD) as pool:
-            fetches = (pool.submit(fetch, image) for image in images)
-            ahead = deque(islice(fetches, _READ_AHEAD))
-            while ahead:
-                yield ahead.popleft().result()
-                ahead.extend(islice(fetches, 1))
+        return read_ahead(fetch, images, _READ_AHEAD)
 
     def delete_images(self, images: Sequence[str]) -> None:
         self.delete(map(_image_key, images))

@@ -47,6 +47,7 @@ from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, Link
 from aspectkg.object_client import ObjectsClient
 from aspectkg.settings import Settings, load_settings
 from aspectkg.similarity_client import ComparingClient
+from aspectkg.stored_client import StoredClient
 from aspectkg.uploads import send_files
 from aspectkg.vectors import ImageVectors
 from aspectkg.wire import (
@@ -93,7 +94,13 @@ def _trust(url: str, authority: Path | None, certificate: str) -> ssl.SSLContext
 
 
 class Client(
-    ComparingClient, ObjectsClient, BrowsingClient, CollectionsClient, ClassifyingClient, Graph
+    ComparingClient,
+    ObjectsClient,
+    BrowsingClient,
+    CollectionsClient,
+    ClassifyingClient,
+    StoredClient,
+    Graph,
 ):
     def __init__(
         self,

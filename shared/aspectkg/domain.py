@@ -11,6 +11,13 @@ from aspectkg.vectors import ImageInfo
 Verdict = Literal["accepted", "rejected"]
 
 
+class Displayed(BaseModel):
+    def _repr_html_(self) -> str | None:
+        from aspectkg.notebook import as_html
+
+        return as_html(self)
+
+
 class Entity(BaseModel):
     id: str
     """Its Wikidata id when known, or a record's own id, or else `site:title`."""
@@ -94,7 +101,7 @@ class LinkedImage(ImageInfo):
     links: list[Link]
 
 
-class Image(LinkedImage, Credit):
+class Image(LinkedImage, Credit, Displayed):
     """An answer to a query. `links` holds those that match it; the credit is the first one's."""
 
     aspects: list[list[str]]
@@ -122,7 +129,7 @@ class EntityPage(Page):
     total: int
 
 
-class ImagePage(Page):
+class ImagePage(Page, Displayed):
     images: list[Image]
 
 

@@ -54,6 +54,7 @@ from aspectkg.names import format_path
 from aspectkg.objects import Objects
 from aspectkg.similarity import Comparing
 from aspectkg.sources import Source, absolute, is_on_the_web, listed
+from aspectkg.stored import Stored
 from aspectkg.vectors import ImageVectors
 
 T = TypeVar("T")
@@ -99,7 +100,7 @@ def _only(results: Sequence[T | Failure]) -> T:
     return results[0]
 
 
-class Graph(Comparing, Objects, Browsing, Collections, Classifying, ABC):
+class Graph(Comparing, Objects, Browsing, Collections, Classifying, Stored, ABC):
     """An entity is named by its id, title or an alias, regardless of case and underscores."""
 
     @abstractmethod

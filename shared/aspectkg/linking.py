@@ -5,7 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from aspectkg.domain import Image
+from aspectkg.domain import Displayed, Image
 from aspectkg.errors import ErrorInfo
 from aspectkg.vectors import Hit
 
@@ -57,7 +57,7 @@ class LinkedAspect(BaseModel, Generic[Picture]):
     evidence: Evidence
 
 
-class Linking(BaseModel, Generic[Picture]):
+class Linking(Displayed, Generic[Picture]):
     entity_id: str
     entity_name: str
     aspects: list[LinkedAspect[Picture]]
@@ -79,7 +79,7 @@ class Mention(BaseModel, Generic[Picture]):
     """The aspect's or, when no aspect fits, the entity's own."""
 
 
-class Annotation(BaseModel, Generic[Picture]):
+class Annotation(Displayed, Generic[Picture]):
     mentions: list[Mention[Picture]]
 
 

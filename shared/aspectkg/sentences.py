@@ -25,6 +25,20 @@ def sentences(text: str, longest: int) -> list[Span]:
     ]
 
 
+def chunks(text: str, shortest: int, longest: int) -> list[list[Span]]:
+    """Runs of sentences. A run ends with its paragraph, unless it is still very short."""
+    runs: list[list[Span]] = []
+    for start, end in sentences(text, longest):
+        if runs:
+            first, last = runs[-1][0][0], runs[-1][-1][1]
+            paragraph_ends = "\n" in text[last:start] and last - first >= shortest
+            if end - first <= longest and not paragraph_ends:
+                runs[-1].append((start, end))
+                continue
+        runs.append([(start, end)])
+    return runs
+
+
 def _pieces(text: str, span: Span, longest: int) -> Iterator[Span]:
     start, end = span
     while start < end:

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 import aspectkg
+from aspectkg import exports
 from aspectkg.classifying import Scheme
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import ForbiddenError, UnavailableError
@@ -18,6 +19,7 @@ from tests.classifying import pottery
 from tests.cluster.support import answers, assert_alike, call, grpcurl, running, until
 from tests.collection.support import review_and_reload
 from tests.embedding.shapes import BRIEF, write_shapes
+from tests.exports.support import load_samples, pairs
 from tests.fake_web import FakeWeb
 from tests.linking.support import example, labelled, write_examples
 from tests.objects.support import entry, write_json
@@ -162,6 +164,13 @@ def test_a_collection_is_loaded_classified_reviewed_and_loaded_again(cluster, tm
         for entity in graph.entities(types="museum").entities:
             graph.remove(entity.id)
         assert graph.collections().collections == []
+
+
+def test_an_export_has_the_clusters_files_and_vectors(cluster, tmp_path):
+    exports.write_webdataset(cluster.graph, tmp_path / "out", vectors=True)
+    rows = [sample["json"] for sample in load_samples(tmp_path / "out")]
+    assert sorted((row["entity_id"], row["image_id"]) for row in rows) == pairs(cluster.graph)
+    assert exports.write_eal(cluster.graph, tmp_path / "e.jsonl").examples > 0
 
 
 def test_a_detector_is_trained_on_uploaded_pictures(cluster, tmp_path):

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 
 from aspectkg.articles import Section, TextLink
 from aspectkg.domain import Name
+from aspectkg.mining.cases import held_back
+from aspectkg.mining.documents import Document
 from aspectkg.scoring import calibration_error, folds, rank_metrics
-from aspectkg_eal.cases import held_back
-from aspectkg_eal.documents import Document
+from aspectkg.sentences import chunks
 from aspectkg_eal.evaluation import cross_validated
 from aspectkg_eal.mentions import NameIndex
-from aspectkg_eal.text import chunks
 from benchmarks import eal2020
 from tests.support import needs_data
 

@@ -8,6 +8,7 @@ import typer
 from aspectkg.attributes import Attribute
 from aspectkg.errors import InvalidInputError
 from aspectkg.spreadsheets import Cell, write_table
+from aspectkg_cli import dataset_commands
 from aspectkg_cli.collection_commands import (
     CollectionOption,
     PropertyOption,
@@ -18,6 +19,7 @@ from aspectkg_cli.options import DEFAULT_GRAPH, GraphOption, JsonOption, UrlOpti
 from aspectkg_cli.output import count, plain, print_json, whole_file
 
 formats = typer.Typer(no_args_is_help=True, help="Write what the graph holds to a file.")
+formats.add_typer(dataset_commands.app)
 app = typer.Typer()
 app.add_typer(formats, name="export")
 

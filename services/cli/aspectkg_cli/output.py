@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import monotonic
 
 from pydantic import BaseModel
+
+from aspectkg.whole import whole_file as whole_file
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_INTERVAL = 5
@@ -69,12 +69,3 @@ def progress(label: str) -> Iterator[Callable[[str], None]]:
             say(f"{label}: {state}")
 
     yield log
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yields a draft that takes the file's place only once it is finished."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as staging:
-        yield Path(staging, path.name)
-        Path(staging, path.name).replace(path)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
+from aspectkg import layout
 from aspectkg.pictures import is_picture
 from aspectkg.settings import check_size
-from aspectkg_crawler import layout
 from aspectkg_crawler.problems import LeftOutError, from_os_error
 
 MAX_PATH_CHARS = 4096

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from aspectkg import layout
 from aspectkg.articles import Harvest
 from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg.pictures import is_picture
-from aspectkg_crawler import layout
 from aspectkg_crawler.confinement import resolve_within
 from aspectkg_crawler.problems import from_os_error, left_out
 

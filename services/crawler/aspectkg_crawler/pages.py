@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from aspectkg import layout
 from aspectkg.articles import Article, Harvest
 from aspectkg.errors import InvalidInputError
-from aspectkg_crawler import layout
 from aspectkg_crawler.confinement import Reach, read_file
 from aspectkg_crawler.images import ImageCollector
 from aspectkg_crawler.problems import printable

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from aspectkg import layout
 from aspectkg.articles import Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
@@ -15,7 +16,6 @@ from aspectkg.jobs import JobRequest
 from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
 from aspectkg.uploads import Unpacked, unpacked
-from aspectkg_crawler import layout
 from aspectkg_crawler.collection import CollectionReader
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import is_graph, list_folder

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from aspectkg import layout
 from aspectkg.articles import RECORDS_SITE, Article, Harvest, Placement
 from aspectkg.errors import InvalidInputError
 from aspectkg.names import fold
-from aspectkg_crawler import layout
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.folders import Folder
 from aspectkg_crawler.images import ImageCollector

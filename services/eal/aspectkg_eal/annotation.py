@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aspectkg_eal.contexts import Context, Paragraphs
+from aspectkg.mining.contexts import Context, Paragraphs
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.mentions import Match, written_as_name
 from aspectkg_eal.profiles import Profile

@@ -7,9 +7,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from aspectkg.interfaces import Embedder, Metadata, VectorStore, require_model
+from aspectkg.mining.contexts import Context
+from aspectkg.mining.documents import Document
 from aspectkg.vectors import IMAGES, Vectors
-from aspectkg_eal.contexts import Context
-from aspectkg_eal.documents import Document
 from aspectkg_eal.features import Encoded
 from aspectkg_eal.profiles import TOP_IMAGES, Profile, build_profile, rows_of
 

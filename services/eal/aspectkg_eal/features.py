@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from aspectkg.mining.contexts import Context
 from aspectkg.vectors import Vectors
-from aspectkg_eal.contexts import Context
 from aspectkg_eal.profiles import GRAM, PHRASE, Matrix, Profile
 from aspectkg_eal.text import Analyser, grams, is_year, phrases
 

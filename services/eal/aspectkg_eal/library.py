@@ -11,10 +11,10 @@ from aspectkg.blobs import DERIVED, BlobStore, derived_folder
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import AmbiguousNameError, NotFoundError, UnavailableError
 from aspectkg.interfaces import Embedder, Metadata
+from aspectkg.mining.documents import Document, by_language
 from aspectkg.names import digest
 from aspectkg.settings import MIB
 from aspectkg.vectors import IMAGES, PASSAGES
-from aspectkg_eal.documents import Document, by_language
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.profiles import PROFILE_FORMAT, Profile, from_bytes, to_bytes
 

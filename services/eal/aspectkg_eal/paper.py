@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
+from aspectkg.mining.documents import Document
 from aspectkg.vectors import Vectors, unit
-from aspectkg_eal.documents import Document
 from aspectkg_eal.features import bm25_weight
 from aspectkg_eal.profiles import Matrix
 from aspectkg_eal.text import words

@@ -11,10 +11,11 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from aspectkg.mining.documents import Document
 from aspectkg.scoring import Ints
+from aspectkg.sentences import chunks
 from aspectkg.vectors import Vectors, unit
-from aspectkg_eal.documents import Document
-from aspectkg_eal.text import Analyser, chunks, grams, is_year
+from aspectkg_eal.text import Analyser, grams, is_year
 
 Matrix = NDArray[np.float32]
 

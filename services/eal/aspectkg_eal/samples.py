@@ -9,9 +9,10 @@ from typing import Literal
 import numpy as np
 
 from aspectkg.batching import batches
-from aspectkg_eal.cases import Case, Kind
-from aspectkg_eal.contexts import Context, telling
-from aspectkg_eal.documents import Document
+from aspectkg.mining.cases import Case, Kind
+from aspectkg.mining.contexts import Context
+from aspectkg.mining.documents import Document
+from aspectkg_eal.contexts import telling
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.features import Encoded, fit_features, image_similarity, measure
 from aspectkg_eal.learners import Query

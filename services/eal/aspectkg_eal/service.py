@@ -22,6 +22,8 @@ from aspectkg.linking import (
     Mention,
     Ranking,
 )
+from aspectkg.mining.contexts import Context, Paragraphs
+from aspectkg.mining.documents import Document
 from aspectkg.settings import Settings
 from aspectkg.trained import Adopted
 from aspectkg.uploads import with_files
@@ -29,8 +31,6 @@ from aspectkg.vectors import PASSAGES, Hit
 from aspectkg_eal import contexts
 from aspectkg_eal.annotation import Candidate, choose, weigh
 from aspectkg_eal.answers import Verdict
-from aspectkg_eal.contexts import Context, Paragraphs
-from aspectkg_eal.documents import Document
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.library import Library
 from aspectkg_eal.mentions import NameIndex

@@ -12,11 +12,11 @@ from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.interfaces import Embedder, JobStore, Metadata
 from aspectkg.jobs import JobCounts, JobItem, JobRequest, Learner, Report
 from aspectkg.linking import Failure
+from aspectkg.mining.cases import Case, Kind
+from aspectkg.mining.documents import Document
 from aspectkg.names import fold
 from aspectkg.settings import Settings
 from aspectkg_eal import cases, samples, training
-from aspectkg_eal.cases import Case, Kind
-from aspectkg_eal.documents import Document
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.evaluation import Evaluation, held_out_models
 from aspectkg_eal.library import Library

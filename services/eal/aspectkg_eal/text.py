@@ -4,8 +4,6 @@ import re
 
 import Stemmer
 
-from aspectkg.sentences import Span, sentences
-
 # Scripts that put no space between words, or that join particles to them.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # `\w` leaves out combining marks, which Indic and Arabic words are full of.
@@ -14,20 +12,6 @@ LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\
 _WORD = re.compile(rf"({LETTER}+)|([{UNSPACED}]+)")
 _GRAM = 4
 LONGEST_PHRASE = 5
-
-
-def chunks(text: str, shortest: int, longest: int) -> list[list[Span]]:
-    """Runs of sentences. A run ends with its paragraph, unless it is still very short."""
-    runs: list[list[Span]] = []
-    for start, end in sentences(text, longest):
-        if runs:
-            first, last = runs[-1][0][0], runs[-1][-1][1]
-            paragraph_ends = "\n" in text[last:start] and last - first >= shortest
-            if end - first <= longest and not paragraph_ends:
-                runs[-1].append((start, end))
-                continue
-        runs.append([(start, end)])
-    return runs
 
 
 def words(text: str) -> list[str]:

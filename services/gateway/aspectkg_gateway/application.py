@@ -62,6 +62,7 @@ from aspectkg_gateway.classifying import Classifications, require_attribute_job
 from aspectkg_gateway.linking import Links
 from aspectkg_gateway.objects import ObjectFilter, ObjectUseCases
 from aspectkg_gateway.similarity import Similarities
+from aspectkg_gateway.stored import StoredUseCases
 
 MAX_THUMBNAIL_SIZE = 2048
 MAX_IMAGES_PER_CALL = 1024
@@ -73,7 +74,13 @@ def _page_of(images: Sequence[Image], limit: int, offset: int) -> ImagePage:
 
 
 class Application(
-    Similarities, ObjectUseCases, BrowsingUseCases, CollectionUseCases, Classifications, Graph
+    Similarities,
+    ObjectUseCases,
+    BrowsingUseCases,
+    CollectionUseCases,
+    Classifications,
+    StoredUseCases,
+    Graph,
 ):
     def __init__(
         self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]

@@ -24,29 +24,29 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61spectkg/v1/common.proto\x12\x0b\x61spectkg.v1\")\n\x0bNumberEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\"\x1c\n\nNumberList\x12\x0e\n\x06values\x18\x01 \x03(\x01\"(\n\nCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05\">\n\tImageInfo\x12\x12\n\nmedia_type\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\">\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ncandidates\x18\x03 \x03(\t\"f\n\x0cImageVectors\x12/\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1d.aspectkg.v1.ImageInfoOutcome\x12%\n\x07vectors\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"y\n\x10ImageInfoOutcome\x12,\n\nimage_info\x18\x01 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfoH\x00\x12,\n\nerror_info\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ErrorInfoH\x00\x42\t\n\x07outcome\"(\n\x07Vectors\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x01(\x0c\"\x1a\n\x08TextList\x12\x0e\n\x06values\x18\x01 \x03(\t\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"+\n\rTextListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x03(\t\"$\n\x05Space\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"@\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\'\n\tTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"<\n\nSpaceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.aspectkg.v1.Space\"D\n\x0eImageInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfo\")\n\x08Likeness\x12\r\n\x05shape\x18\x01 \x01(\x01\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\"B\n\rLikenessEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.aspectkg.v1.Likeness\")\n\x0bTicketEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61spectkg/v1/common.proto\x12\x0b\x61spectkg.v1\"(\n\x07Vectors\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x01(\x0c\")\n\x0bNumberEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\"\x1c\n\nNumberList\x12\x0e\n\x06values\x18\x01 \x03(\x01\"(\n\nCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05\">\n\tImageInfo\x12\x12\n\nmedia_type\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\">\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ncandidates\x18\x03 \x03(\t\"f\n\x0cImageVectors\x12/\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1d.aspectkg.v1.ImageInfoOutcome\x12%\n\x07vectors\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"y\n\x10ImageInfoOutcome\x12,\n\nimage_info\x18\x01 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfoH\x00\x12,\n\nerror_info\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ErrorInfoH\x00\x42\t\n\x07outcome\"\x1a\n\x08TextList\x12\x0e\n\x06values\x18\x01 \x03(\t\" \n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"+\n\rTextListEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x03(\t\"$\n\x05Space\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"@\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.aspectkg.v1.Vectors\"\'\n\tTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"<\n\nSpaceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.aspectkg.v1.Space\"D\n\x0eImageInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.aspectkg.v1.ImageInfo\")\n\x08Likeness\x12\r\n\x05shape\x18\x01 \x01(\x01\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\"B\n\rLikenessEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.aspectkg.v1.Likeness\")\n\x0bTicketEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'aspectkg.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_NUMBERENTRY']._serialized_start=41
-  _globals['_NUMBERENTRY']._serialized_end=82
-  _globals['_NUMBERLIST']._serialized_start=84
-  _globals['_NUMBERLIST']._serialized_end=112
-  _globals['_COUNTENTRY']._serialized_start=114
-  _globals['_COUNTENTRY']._serialized_end=154
-  _globals['_IMAGEINFO']._serialized_start=156
-  _globals['_IMAGEINFO']._serialized_end=218
-  _globals['_ERRORINFO']._serialized_start=220
-  _globals['_ERRORINFO']._serialized_end=282
-  _globals['_IMAGEVECTORS']._serialized_start=284
-  _globals['_IMAGEVECTORS']._serialized_end=386
-  _globals['_IMAGEINFOOUTCOME']._serialized_start=388
-  _globals['_IMAGEINFOOUTCOME']._serialized_end=509
-  _globals['_VECTORS']._serialized_start=511
-  _globals['_VECTORS']._serialized_end=551
+  _globals['_VECTORS']._serialized_start=41
+  _globals['_VECTORS']._serialized_end=81
+  _globals['_NUMBERENTRY']._serialized_start=83
+  _globals['_NUMBERENTRY']._serialized_end=124
+  _globals['_NUMBERLIST']._serialized_start=126
+  _globals['_NUMBERLIST']._serialized_end=154
+  _globals['_COUNTENTRY']._serialized_start=156
+  _globals['_COUNTENTRY']._serialized_end=196
+  _globals['_IMAGEINFO']._serialized_start=198
+  _globals['_IMAGEINFO']._serialized_end=260
+  _globals['_ERRORINFO']._serialized_start=262
+  _globals['_ERRORINFO']._serialized_end=324
+  _globals['_IMAGEVECTORS']._serialized_start=326
+  _globals['_IMAGEVECTORS']._serialized_end=428
+  _globals['_IMAGEINFOOUTCOME']._serialized_start=430
+  _globals['_IMAGEINFOOUTCOME']._serialized_end=551
   _globals['_TEXTLIST']._serialized_start=553
   _globals['_TEXTLIST']._serialized_end=579
   _globals['_HIT']._serialized_start=581

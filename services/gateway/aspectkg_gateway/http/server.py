@@ -24,6 +24,7 @@ from aspectkg_gateway.http import (
     object_routes,
     page_routes,
     similarity_routes,
+    stored_routes,
 )
 from aspectkg_gateway.http.errors import add_error_handlers
 from aspectkg_gateway.http.guard import Guard
@@ -64,6 +65,7 @@ def create_app(
     app.include_router(page_routes.router)
     app.include_router(object_routes.router)
     app.include_router(similarity_routes.router)
+    app.include_router(stored_routes.router)
     app.add_middleware(Guard, routes=app.routes, settings=settings, gate=gate)
     add_error_handlers(app)
     checking: asyncio.Task[object] | None = None

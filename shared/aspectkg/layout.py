@@ -29,6 +29,11 @@ def is_companion(folder: Path) -> bool:
     return folder.name.endswith(_COMPANION_ENDINGS)
 
 
+def is_telling(name: str) -> bool:
+    """Whether a folder of this name could pass for part of a saved page or a mirror."""
+    return name == "wiki" or is_companion(Path(name)) or bool(_WIKIMEDIA_HOST.fullmatch(name))
+
+
 def has_its_page(folder: Path) -> bool:
     stem = re.sub(r"[_.-][^_.-]+$", "", str(folder))
     suffixes = (".html", ".htm", ".HTML", ".HTM")

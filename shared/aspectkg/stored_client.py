@@ -1,0 +1,38 @@
+"""Stored vectors and text over HTTP: the bodies, and the client's methods."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from aspectkg.stored import EntityText, Stored, StoredVectors
+from aspectkg.wire import Request
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class VectorsRequest(Request):
+    image_ids: list[str]
+
+
+class VectorsResponse(BaseModel):
+    model: str
+    image_ids: list[str]
+    vectors: list[list[float]]
+
+
+class StoredClient(Stored):
+    @abstractmethod
+    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
+
+    @abstractmethod
+    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
+
+    def image_vectors(self, image_ids: Sequence[str]) -> StoredVectors:
+        found = self._post(VectorsResponse, "/vectors", VectorsRequest(image_ids=list(image_ids)))
+        return StoredVectors(found.model, found.image_ids, np.array(found.vectors, np.float32))
+
+    def sections(self, entity: str) -> EntityText:
+        return self._get(EntityText, "/sections", entity=entity)
