@@ -76,7 +76,7 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
 def _put_together(
     connection: Connection, job_id: str, batch: Sequence[Article], known: set[str]
 ) -> list[Article]:
-    """Does collections' new and unchanged records in a few statements. Returns the others."""
+    """Does collections' records in a few statements. Returns the others."""
     counts = Counter(article.entity_id for article in batch)
     plain = {
         one.entity_id: one
@@ -89,31 +89,49 @@ def _put_together(
     namesakes = {entity: identity.page_id(article) for entity, article in plain.items()}
     taken = set(connection.scalars(select(ids).where(ids.in_([*plain, *namesakes.values()]))))
     met = exists().where(job_items.c.job_id == job_id, job_items.c.article_id == articles.c.id)
-    query = select(*articles.c["entity_id", "part", "fingerprint", "id"])
-    rows = connection.execute(query.where(articles.c.entity_id.in_(plain), ~met))
-    stored = {(row.entity_id, row.part, row.fingerprint): row.id for row in rows}
+    query = select(*articles.c["entity_id", "part", "fingerprint", "id"], met.label("met"))
+    rows = connection.execute(query.where(articles.c.entity_id.in_(plain))).all()
+    held = Counter(row.entity_id for row in rows)
+    stored = {r.entity_id: r for r in rows if r.part == plain[r.entity_id].part and not r.met}
 
     done: dict[str, tuple[int, Outcome]] = {}
     new: dict[str, Article] = {}
+    changed: dict[int, Article] = {}
     for entity, article in plain.items():
         if entity not in taken and namesakes[entity] not in taken:
             new[entity] = _with_stored_images(connection, article, None, known)
-        elif same := stored.get((entity, article.part, _fingerprint(article))):
-            done[entity] = same, "unchanged"
+        elif old := stored.get(entity):
+            article = _with_stored_images(connection, article, old, known)
+            if old.fingerprint == _fingerprint(article):
+                done[entity] = old.id, "unchanged"
+            elif held[entity] == 1:
+                changed[old.id], done[entity] = article, (old.id, "updated")
     if new:
         firsts = [_row(entity, article, _fingerprint(article)) for entity, article in new.items()]
         entities.add_new(connection, firsts)
         inserting = articles.insert().returning(articles.c.entity_id, articles.c.id)
-        made = {row.entity_id: row.id for row in connection.execute(inserting, firsts)}
-        _insert_sections(connection, [(e, made[e], article) for e, article in new.items()])
-        attributes.put_stated(connection, list(new.values()))
-        images.add_chores(connection, "retag", {i for a in new.values() for i in a.image_ids()})
-        done |= {entity: (made[entity], "added") for entity in new}
+        done |= {str(e): (n, "added") for e, n in connection.execute(inserting, firsts)}
+    if changed:
+        _replace_together(connection, changed)
+    written = [*new.values(), *changed.values()]
+    _insert_sections(connection, [(one.entity_id, done[one.entity_id][0], one) for one in written])
+    attributes.put_stated(connection, written)
+    images.add_chores(connection, "retag", {image for one in written for image in one.image_ids()})
     items = [
         JobItem(kind="article", item=plain[e].title, status=how) for e, (_, how) in done.items()
     ]
     jobs.record(connection, job_id, items, article_ids=[number for number, _ in done.values()])
     return [article for article in batch if article.entity_id not in done]
+
+
+def _replace_together(connection: Connection, changed: dict[int, Article]) -> None:
+    """Each is its entity's only article. Their sections are yet to be inserted."""
+    linked = select(links.c.image_id).where(links.c.article_id.in_(changed))
+    images.release(connection, set(connection.scalars(linked)))
+    connection.execute(articles.delete().where(articles.c.id.in_(changed)))
+    rows = [_row(a.entity_id, a, _fingerprint(a)) | {"id": number} for number, a in changed.items()]
+    insert_all(connection, articles, rows)
+    entities.refresh_from(connection, {str(row["entity_id"]): [row] for row in rows})
 
 
 def _row(entity_id: str, article: Article, fingerprint: str) -> dict[str, Any]:

@@ -150,11 +150,17 @@ def refresh(connection: Connection, entity_id: str) -> None:
         .mappings()
         .all()
     )
-    connection.execute(entities.update().where(entities.c.id == entity_id), _derived(rows))
+    refresh_from(connection, {entity_id: rows})
+
+
+def refresh_from(connection: Connection, own: Mapping[str, Sequence[Mapping[Any, Any]]]) -> None:
+    """The same for many entities, given the rows of each one's articles in order."""
     connection.execute(
-        names.delete().where(names.c.entity_id == entity_id, names.c.kind != "redirect")
+        entities.update().where(entities.c.id == bindparam("entity")),
+        [{"entity": entity, **_derived(rows)} for entity, rows in own.items()],
     )
-    insert_all(connection, names, _derived_names(entity_id, rows))
+    connection.execute(names.delete().where(names.c.entity_id.in_(own), names.c.kind != "redirect"))
+    insert_all(connection, names, [n for e, rows in own.items() for n in _derived_names(e, rows)])
 
 
 def add_new(connection: Connection, firsts: Sequence[Mapping[str, Any]]) -> None:
