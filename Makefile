@@ -4,6 +4,7 @@ BIN := .venv/bin
 CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 # SeaweedFS 4.09 cuts listings short at 1,000 files.
 TOOLS := postgresql=18.6 redis-server=8.8.0 seaweedfs=4.18 grpcurl=1.9.3 buf=1.66.0
+AXE := axe-core@4.14.1
 
 .PHONY: install tools demo cluster protos test lint
 
@@ -14,7 +15,7 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
 	touch $@
 
-# The programs that a local cluster and its tests run.
+# The programs that a local cluster and its tests run, and the checker of the page's accessibility.
 tools:
 ifeq ($(CONDA),)
 	@echo "There is no micromamba, mamba or conda to install these with: $(TOOLS)."
@@ -24,6 +25,12 @@ else ifneq ($(TOOLS),$(shell cat .tools/installed 2>/dev/null))
 	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.tools" \
 		--override-channels --channel conda-forge $(TOOLS)
 	echo "$(TOOLS)" > .tools/installed
+endif
+ifeq ($(shell command -v npm),)
+	@echo "There is no npm to install $(AXE) with, so the page's accessibility tests are skipped."
+else
+	@test -e .tools/npm/$(AXE) || { npm install --prefix .tools/npm --ignore-scripts --no-audit \
+		--no-fund $(AXE) && touch .tools/npm/$(AXE); }
 endif
 
 demo: install

@@ -9,13 +9,17 @@ from aspectkg.errors import UnavailableError
 from demo.servers import Postgres, Redis, Seaweed, program
 
 
+def missing(message):
+    required = os.environ.get("ASPECTKG_TEST_REQUIRE_PROGRAMS") == "1"
+    (pytest.fail if required else pytest.skip)(message)
+
+
 def need(name):
     """The path of a program, without which the test is skipped or, in CI, fails."""
     try:
         return program(name)
     except UnavailableError as error:
-        required = os.environ.get("ASPECTKG_TEST_REQUIRE_PROGRAMS") == "1"
-        (pytest.fail if required else pytest.skip)(str(error))
+        missing(str(error))
 
 
 def _running(kind, tmp_path_factory):

@@ -61,6 +61,13 @@ def test_the_answers_are_the_same(cluster, embedded, protocol):
         assert_alike(answers(graph), answers(embedded))
 
 
+def test_the_page_and_its_lists_are_served(cluster):
+    assert "page/app.js" in httpx.get(cluster.url, trust_env=False).text
+    with aspectkg.open_graph(cluster.url, api_key=cluster.key) as graph:
+        assert graph.facets().licences == graph.stats().images_by_licence
+        assert graph.doubts(below=0).doubts == []
+
+
 def test_grpcurl_needs_only_reflection(cluster, embedded):
     assert "aspectkg.v1.GraphService" in grpcurl(cluster, cluster.grpc_address, "list").stdout
     entities = call(cluster, "Entities")["entity_page"]["entities"]

@@ -1,4 +1,7 @@
+import io
 from contextlib import contextmanager
+
+from PIL import Image
 
 from aspectkg.articles import Harvest, Placement
 from aspectkg.jobs import JobRequest
@@ -15,6 +18,14 @@ def opened(folder, settings=None):
     with embedded.application as graph:
         embedded.claim()
         yield graph, embedded.services
+
+
+def altered(data, crop=0.0):
+    image = Image.open(io.BytesIO(data)).convert("RGB")
+    width, height = image.size
+    file = io.BytesIO()
+    image.crop((crop * width, 0, width, height)).save(file, "JPEG", quality=70)
+    return file.getvalue()
 
 
 def searched(image_id):

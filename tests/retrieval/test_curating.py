@@ -1,29 +1,19 @@
 """Ranking, correcting and assigning, with the default model on the sample's photographs."""
 
-import io
 
 import pytest
-from PIL import Image
 
 import aspectkg
 from aspectkg import errors
 from aspectkg.articles import Article, Placement, Section
 from aspectkg.curating import Assignment
 from tests.graph.support import ids, write_page, write_records
-from tests.retrieval.support import opened, searched, store
+from tests.retrieval.support import altered, opened, searched, store
 from tests.support import run, run_json
 
 
 def photo(sample, name):
     return (sample.parent / name).read_bytes()
-
-
-def altered(data, crop=0.0):
-    image = Image.open(io.BytesIO(data)).convert("RGB")
-    width, height = image.size
-    file = io.BytesIO()
-    image.crop((crop * width, 0, width, height)).save(file, "JPEG", quality=70)
-    return file.getvalue()
 
 
 def paths(graph, image_id, entity="Spaceflight"):

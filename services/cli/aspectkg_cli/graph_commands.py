@@ -121,7 +121,7 @@ def serve(
     """Serve the HTTP API. Other commands on the graph then work through it."""
 
     def announce(url: str, grpc_port: int | None) -> None:
-        say(f"Serving {graph} at {url}; the API is described at {url}/docs")
+        say(f"Serving {graph} at {url}, where its page is; the API is described at {url}/docs")
         if grpc_port:
             say(f"gRPC is on port {grpc_port}.")
         if as_json:

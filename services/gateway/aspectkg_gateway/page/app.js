@@ -11,7 +11,9 @@ import image from "./views/image.js";
 import review from "./views/review.js";
 import search from "./views/search.js";
 
-const VIEWS = new Map(Object.entries({ illustrate, entities, entity, search, image, review, build }));
+const VIEWS = new Map(
+  Object.entries({ illustrate, entities, entity, search, image, review, build }),
+);
 const main = document.querySelector("#view");
 const keyButton = document.querySelector("#key");
 let shown = {};
@@ -19,7 +21,11 @@ let caller;
 
 const unknown = () => [
   heading("No such page"),
-  empty("Nothing is at this address", "It may be mistyped.", h("a.button", { href: "#/" }, "Go to the start")),
+  empty(
+    "Nothing is at this address",
+    "It may be mistyped.",
+    h("a.button", { href: "#/" }, "Go to the start"),
+  ),
 ];
 
 function go(hash) {
@@ -61,14 +67,22 @@ async function show() {
   } catch (error) {
     content =
       error.status === 401
-        ? [heading("A key is needed"), empty("This graph is private", "Enter an API key to see it.", h("button.primary", { onclick: ask }, "Enter a key"))]
+        ? [
+            heading("A key is needed"),
+            empty(
+              "This graph is private",
+              "Enter an API key to see it.",
+              h("button.primary", { onclick: ask }, "Enter a key"),
+            ),
+          ]
         : [heading("This can't be shown"), failure(error, show)];
   }
   if (signal.aborted) return;
   put(main, content).ariaBusy = null;
   document.title = `${main.querySelector("h1").textContent} · AspectKG`;
   if (!stays) scrollTo(0, 0);
-  if (previous.name) ((stays && document.getElementById(focused)) || main).focus({ preventScroll: true });
+  if (previous.name) main.focus({ preventScroll: true });
+  if (stays) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
 function ask() {

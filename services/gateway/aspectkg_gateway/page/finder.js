@@ -1,6 +1,6 @@
 // A gallery with its search and filters, for the whole graph or for one entity.
-import { call } from "./api.js";
-import { h, route } from "./dom.js";
+import { call, recent } from "./api.js";
+import { h, pathText, route } from "./dom.js";
 import { dropTarget, empty, facet, fileButton, later, paged } from "./parts.js";
 import { blobUrl, card } from "./pictures.js";
 
@@ -10,8 +10,8 @@ let dropped;
 
 export async function finder({ name, params, signal, go }, scope = {}) {
   const [facets, { categories }] = await Promise.all([
-    call("facets", { signal }),
-    call("categories", { signal }),
+    recent("facets", signal),
+    recent("categories", signal),
   ]);
   const example = params.like && params.like === dropped?.name ? dropped : null;
   const apply = (changes = {}) =>
@@ -30,7 +30,13 @@ export async function finder({ name, params, signal, go }, scope = {}) {
     h(
       "label.field.wide",
       "Describe a picture",
-      h("input", { id: "q", name: "q", type: "search", value: params.q, placeholder: "or drop one here" }),
+      h("input", {
+        id: "q",
+        name: "q",
+        type: "search",
+        value: params.q,
+        placeholder: "or drop one here",
+      }),
     ),
     !scope.entity && facet("type", "Type", facets.types, params.type, () => apply()),
     facet("licence", "Licence", facets.licences, params.licence, () => apply()),
@@ -38,29 +44,56 @@ export async function finder({ name, params, signal, go }, scope = {}) {
       h(
         "label.field",
         "Objects",
-        h("input", { id: "objects", name: "objects", list: "categories", value: params.objects, placeholder: "two people, no dogs" }),
-        h("datalist", { id: "categories" }, categories.map((each) => h("option", { value: each.name }))),
+        h("input", {
+          id: "objects",
+          name: "objects",
+          list: "categories",
+          value: params.objects,
+          placeholder: "two people",
+        }),
+        h(
+          "datalist",
+          { id: "categories" },
+          categories.map((each) => h("option", { value: each.name })),
+        ),
       ),
-    h("div.row", h("button.primary", { id: "find" }, "Search"), fileButton("By picture…", { accept: "image/*" }, searchBy)),
+    h(
+      "div.row",
+      h("button.primary", { id: "find" }, "Search"),
+      fileButton("By picture…", { accept: "image/*" }, searchBy),
+    ),
   );
 
   const text = params.q?.trim() || null;
   const objects = params.objects?.trim() || null;
   const fetchPage = (offset) => {
-    const wanted = { ...scope, types: params.type, licences: params.licence, objects, limit: PAGE, offset };
+    const wanted = {
+      ...scope,
+      types: params.type,
+      licences: params.licence,
+      objects,
+      limit: PAGE,
+      offset,
+    };
     if (example) return call("search/image", { params: wanted, body: example, signal });
     return call(scope.entity ? "images" : "search", { params: { ...wanted, text }, signal });
   };
   const results = () => {
-    if (params.like && !example) return empty("Choose the picture again", `A link can't hold “${params.like}”.`);
+    if (params.like && !example)
+      return empty("Choose the picture again", `A link can't hold “${params.like}”.`);
     if (!scope.entity && !example && !text && !objects) {
-      return empty("What are you looking for?", "Describe what the picture shows, or drop a similar one here.");
+      return empty(
+        "What are you looking for?",
+        "Describe what the picture shows, or drop a similar one here.",
+      );
     }
     const nothing =
       params.licence || params.type || objects
         ? empty("No picture passes these filters", "Try without one of them.")
         : empty("No pictures here yet", "A build adds them.");
-    return later(() => paged(h("ul.gallery"), fetchPage, "images", (image) => card(image, signal), nothing));
+    const show = (image) =>
+      card(image, signal, { note: scope.entity && pathText(image.aspects[0] ?? []) });
+    return later(() => paged(h("ul.gallery"), fetchPage, "images", show, nothing));
   };
   const shownExample =
     example &&

@@ -6,7 +6,12 @@ import { h } from "./dom.js";
 export function askForKey(done) {
   if (document.querySelector("#key-dialog")) return;
   // A header can hold nothing but printable ASCII.
-  const input = h("input", { type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    pattern: "\\s*[!-~]+\\s*",
+  });
   const remember = h("input", { type: "checkbox" });
   const refusal = h("p.bad", { role: "alert" });
   const finish = (key) => {
@@ -37,7 +42,8 @@ export function askForKey(done) {
         "div.row",
         h("button.primary", "Use this key"),
         h("button", { type: "button", onclick: () => dialog.close() }, "Close"),
-        storedKey() && h("button", { type: "button", onclick: () => finish(null) }, "Forget my key"),
+        storedKey() &&
+          h("button", { type: "button", onclick: () => finish(null) }, "Forget my key"),
       ),
     ),
   );

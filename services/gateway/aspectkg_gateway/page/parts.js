@@ -70,7 +70,10 @@ export const licenceTag = (licence) =>
 
 /** Rows of a name and a value. A row with no value is left out. */
 export const facts = (rows) =>
-  h("dl.facts", rows.map(([name, value]) => value && [h("dt", name), h("dd", { dir: "auto" }, value)]));
+  h(
+    "dl.facts",
+    rows.map(([name, value]) => value && [h("dt", name), h("dd", { dir: "auto" }, value)]),
+  );
 
 /** A choice among counted names, the commonest first. */
 export function facet(name, label, counts, chosen, onchange) {
@@ -102,7 +105,8 @@ export function copyButton(text) {
 }
 
 export const readOnlyNotice = (caller) =>
-  !caller.may_write && h("p.notice", `The key “${caller.name}” may only read. Changes need a write key.`);
+  !caller.may_write &&
+  h("p.notice", `The key “${caller.name}” may only read. Changes need a write key.`);
 
 /** Calls `take` with the files that are dropped on an element. */
 export function dropTarget(element, take) {

@@ -22,7 +22,8 @@ export function picture(id, alt, size, signal) {
         const blob = await bytes(`${imagePath(id)}/thumbnail`, { params: { size }, signal });
         frame.append(h("img", { src: blobUrl(blob, signal), alt: "", draggable: "false" }));
       } catch (error) {
-        if (!signal.aborted) frame.append(h("span.missing", { title: error.message }, "No preview"));
+        if (!signal.aborted)
+          frame.append(h("span.missing", { title: error.message }, "No preview"));
       }
     },
     { rootMargin: "600px" },
@@ -41,7 +42,7 @@ export const placeRoute = (link) =>
 
 /** A gallery's item, as wide as its shape asks. */
 export function card(image, signal, { note, credit = false } = {}) {
-  const shape = Math.min(Math.max(image.width / image.height, 0.75), 2);
+  const shape = Math.min(Math.max(image.width / image.height, 0.8), 2);
   return h(
     "li.card",
     { style: { "--shape": shape } },
@@ -52,7 +53,14 @@ export function card(image, signal, { note, credit = false } = {}) {
       h("span.caption", { dir: "auto" }, titleOf(image)),
     ),
     credit
-      ? [h("p.credit", image.credit), h("div.row", copyButton(image.credit), licenceTag(image.licence))]
-      : h("p.meta", h("span", note ?? image.links.slice(0, 1).map(placeOf)), licenceTag(image.licence)),
+      ? [
+          h("p.credit", image.credit),
+          h("div.row", copyButton(image.credit), licenceTag(image.licence)),
+        ]
+      : h(
+          "p.meta",
+          h("span", note ?? image.links.slice(0, 1).map(placeOf)),
+          licenceTag(image.licence),
+        ),
   );
 }

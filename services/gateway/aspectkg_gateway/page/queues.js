@@ -5,7 +5,8 @@ import { empty, facts, later, licenceTag, tag } from "./parts.js";
 import { picture, titleOf } from "./pictures.js";
 
 const sourceOf = (doubt) => (doubt.path.length ? doubt.aspect_id : null);
-const placeOf = (doubt) => pathText([doubt.entity_name, ...(doubt.action === "move" ? doubt.target : doubt.path)]);
+const placeOf = (doubt) =>
+  pathText([doubt.entity_name, ...(doubt.action === "move" ? doubt.target : doubt.path)]);
 
 const rule = (doubt, aspect, verdict) =>
   call("review", { body: { entity: doubt.entity_id, image_id: doubt.image_id, aspect, verdict } });
@@ -33,7 +34,10 @@ const VERDICTS = { hide: "Hidden by the model", move: "Moved by the model" };
 
 const links = {
   label: "Links",
-  nothing: ["No doubtful links", "Searched pictures that the model hid, moved or scored low appear here."],
+  nothing: [
+    "No doubtful links",
+    "Searched pictures that the model hid, moved or scored low appear here.",
+  ],
   async list(params, signal) {
     const page = await call("doubts", { params, signal });
     return [page.doubts, page.next_offset];
@@ -42,9 +46,23 @@ const links = {
   title: titleOf,
   subtitle: placeOf,
   picture: (doubt, signal) => picture(doubt.image_id, titleOf(doubt), 1024, signal),
-  question: (doubt) => ["Does it belong in ", h("a", { href: route("entity", { id: doubt.entity_id, aspect: doubt.target_id || sourceOf(doubt) }) }, placeOf(doubt)), "?"],
+  question: (doubt) => [
+    "Does it belong in ",
+    h(
+      "a",
+      {
+        href: route("entity", { id: doubt.entity_id, aspect: doubt.target_id || sourceOf(doubt) }),
+      },
+      placeOf(doubt),
+    ),
+    "?",
+  ],
   details: (doubt) => [
-    h("p.row", tag(VERDICTS[doubt.action] ?? `Low score: ${doubt.score.toFixed(2)}`, "warn"), licenceTag(doubt.licence)),
+    h(
+      "p.row",
+      tag(VERDICTS[doubt.action] ?? `Low score: ${doubt.score.toFixed(2)}`, "warn"),
+      licenceTag(doubt.licence),
+    ),
     facts([
       ["Why", doubt.reason],
       ["Caption", h("a", { href: route("image", { id: doubt.image_id }) }, titleOf(doubt))],
@@ -52,22 +70,32 @@ const links = {
       ["Search", doubt.query],
     ]),
   ],
-  accept: (doubt) => (doubt.action === "move" ? move(doubt, doubt.target_id) : ruleInPlace(doubt, "accepted")),
+  accept: (doubt) =>
+    doubt.action === "move" ? move(doubt, doubt.target_id) : ruleInPlace(doubt, "accepted"),
   reject: (doubt) => ruleInPlace(doubt, "rejected"),
   move,
 };
 
 async function judge({ entity_id: entity, property, value, uri }, verdict) {
-  const send = (verdict) => call("attributes/review", { body: { entity, property, value: uri || value, verdict } });
+  const send = (verdict) =>
+    call("attributes/review", { body: { entity, property, value: uri || value, verdict } });
   await send(verdict);
   return () => send(null);
 }
 
-const reason = ({ words, source, path }) => h("p", words && `“${words}” `, h("span.muted", [source, path.join(" › ")].filter(Boolean).join(": ")));
+const reason = ({ words, source, path }) =>
+  h(
+    "p",
+    words && `“${words}” `,
+    h("span.muted", [source, path.join(" › ")].filter(Boolean).join(": ")),
+  );
 
 const attributes = {
   label: "Attributes",
-  nothing: ["No predictions to review", "Values that are predicted for a collection's records appear here."],
+  nothing: [
+    "No predictions to review",
+    "Values that are predicted for a collection's records appear here.",
+  ],
   async list(params, signal) {
     const page = await call("attributes", { params: { ...params, statuses: "predicted" }, signal });
     return [page.attributes, page.next_offset];
@@ -77,19 +105,35 @@ const attributes = {
   subtitle: (item) => `${item.property}: ${item.value}`,
   picture: (item, signal) =>
     later(async () => {
-      const { images } = await call("images", { params: { entity: item.entity_id, limit: 1 }, signal });
-      return images.length ? picture(images[0].id, item.entity_name, 1024, signal) : empty("No picture", "This record has only text.");
+      const { images } = await call("images", {
+        params: { entity: item.entity_id, limit: 1 },
+        signal,
+      });
+      return images.length
+        ? picture(images[0].id, item.entity_name, 1024, signal)
+        : empty("No picture", "This record has only text.");
     }),
-  question: (item) => [`Is the ${item.property} of `, h("a", { href: route("entity", { id: item.entity_id }) }, item.entity_name), ` “${item.value}”?`],
+  question: (item) => [
+    `Is the ${item.property} of `,
+    h("a", { href: route("entity", { id: item.entity_id }) }, item.entity_name),
+    ` “${item.value}”?`,
+  ],
   details: (item, signal) => [
-    h("p.row", tag(`${percent(item.confidence)} confident`, "good"), item.guessed && tag("A guess", "warn")),
+    h(
+      "p.row",
+      tag(`${percent(item.confidence)} confident`, "good"),
+      item.guessed && tag("A guess", "warn"),
+    ),
     facts([
       ["Record", `${item.collection}, ${item.record_id}`],
       ["Evidence", item.evidence.length && item.evidence.map(reason)],
     ]),
     later(async () => {
       const { text } = await call("entity", { params: { entity: item.entity_id }, signal });
-      return text && h("figure.evidence", h("figcaption", "The record"), h("blockquote", { dir: "auto" }, text));
+      return (
+        text &&
+        h("figure.evidence", h("figcaption", "The record"), h("blockquote", { dir: "auto" }, text))
+      );
     }),
   ],
   accept: (item) => judge(item, "accepted"),

@@ -1,6 +1,15 @@
 import { call, sleep } from "../api.js";
 import { count, h, put, route } from "../dom.js";
-import { dropTarget, empty, failure, fileButton, heading, loading, readOnlyNotice, tag } from "../parts.js";
+import {
+  dropTarget,
+  empty,
+  failure,
+  fileButton,
+  heading,
+  loading,
+  readOnlyNotice,
+  tag,
+} from "../parts.js";
 
 const JOBS = 10;
 const ACTIVE_SECONDS = 1;
@@ -11,9 +20,14 @@ const isActive = (job) => job.status === "queued" || job.status === "running";
 
 function subject({ request }) {
   const { web, sources, entities, upload } = request;
-  const names = [...(web?.entities ?? []), ...(web?.types ?? []).map((type) => type.name), ...entities];
+  const names = [
+    ...(web?.entities ?? []),
+    ...(web?.types ?? []).map((type) => type.name),
+    ...entities,
+  ];
   names.push(...sources.map((source) => source.split("/").at(-1)));
-  const listed = names.slice(0, 4).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
+  const listed =
+    names.slice(0, 4).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
   return listed || (upload ? "An upload" : "The whole graph");
 }
 
@@ -25,7 +39,14 @@ function jobItem(job, action) {
     "li.sheet.stack.job",
     h(
       "div.row.spread",
-      h("div", h("h3", { dir: "auto" }, subject(job)), h("p.muted", `${job.request.kind} · ${new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`)),
+      h(
+        "div",
+        h("h3", { dir: "auto" }, subject(job)),
+        h(
+          "p.muted",
+          `${job.request.kind} · ${new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`,
+        ),
+      ),
       h(
         "div.row",
         flawed ? tag("done, with failures", "warn") : tag(job.status, TONES[job.status]),
@@ -33,14 +54,29 @@ function jobItem(job, action) {
       ),
     ),
     isActive(job) && h("progress", { "aria-label": "Working" }),
-    counts.length && h("p.row.counts", counts.map(([name, n]) => h("span", h("b", n.toLocaleString()), ` ${name}${name === "problem" && n > 1 ? "s" : ""}`))),
+    counts.length &&
+      h(
+        "p.row.counts",
+        counts.map(([name, n]) =>
+          h(
+            "span",
+            h("b", n.toLocaleString()),
+            ` ${name}${name === "problem" && n > 1 ? "s" : ""}`,
+          ),
+        ),
+      ),
     job.error && h("p.bad", job.error.message),
     job.problems.length &&
       h(
         "details",
         { open: flawed },
         h("summary", "What was left out"),
-        h("ul.places", job.problems.map((problem) => h("li", h("b", problem.item), h("p.muted", problem.message)))),
+        h(
+          "ul.places",
+          job.problems.map((problem) =>
+            h("li", h("b", problem.item), h("p.muted", problem.message)),
+          ),
+        ),
       ),
   );
 }
@@ -61,8 +97,15 @@ export default async function build({ signal, caller }) {
     const states = jobs.map((job) => JSON.stringify(job));
     if (list.firstChild && states.join() === [...drawn.keys()].join()) return;
     const focused = document.activeElement.id;
-    drawn = new Map(states.map((state, n) => [state, drawn.get(state) ?? jobItem(jobs[n], action)]));
-    put(list, jobs.length ? h("ul.stack", [...drawn.values()]) : empty("No jobs yet", "What you add appears here, with its progress."));
+    drawn = new Map(
+      states.map((state, n) => [state, drawn.get(state) ?? jobItem(jobs[n], action)]),
+    );
+    put(
+      list,
+      jobs.length
+        ? h("ul.stack", [...drawn.values()])
+        : empty("No jobs yet", "What you add appears here, with its progress."),
+    );
     document.getElementById(focused)?.focus({ preventScroll: true });
   }
 
@@ -91,15 +134,24 @@ export default async function build({ signal, caller }) {
   }
 
   function action(job, verb, label) {
-    const onclick = () => attempt("Asking…", async () => void (await call(`jobs/${job.id}/${verb}`, { body: {} })));
+    const onclick = () =>
+      attempt("Asking…", async () => void (await call(`jobs/${job.id}/${verb}`, { body: {} })));
     return h("button.small", { id: `job-${job.id}`, disabled: !caller.may_write, onclick }, label);
   }
 
   function addEntities(event) {
     event.preventDefault();
     const { titles, language, contact, searched } = event.target.elements;
-    const entities = titles.value.split("\n").map((line) => line.trim()).filter(Boolean);
-    const web = { entities, language: language.value, contact: contact.value.trim(), engines: searched.checked ? ["commons"] : [] };
+    const entities = titles.value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
+    const web = {
+      entities,
+      language: language.value,
+      contact: contact.value.trim(),
+      engines: searched.checked ? ["commons"] : [],
+    };
     attempt("Starting…", async () => {
       if (!entities.length) throw new Error("Name at least one entity.");
       await call("jobs", { body: { kind: "build", web } });
@@ -133,25 +185,56 @@ export default async function build({ signal, caller }) {
       "fieldset.stack",
       { disabled },
       h("h2", "From Wikipedia"),
-      h("label.field", "Titles, URLs or Wikidata ids, one a line", h("textarea", { name: "titles", rows: 3, required: true, placeholder: "California" })),
+      h(
+        "label.field",
+        "Titles, URLs or Wikidata ids, one a line",
+        h("textarea", { name: "titles", rows: 3, required: true, placeholder: "California" }),
+      ),
       h(
         "div.filters",
-        h("label.field.wide", "Your email, for Wikimedia", h("input", { name: "contact", autocomplete: "email", placeholder: "unless the server has one" })),
-        h("label.field.short", "Language", h("input", { name: "language", value: "en", required: true })),
+        h(
+          "label.field.wide",
+          "Your email, for Wikimedia",
+          h("input", {
+            name: "contact",
+            autocomplete: "email",
+            placeholder: "unless the server has one",
+          }),
+        ),
+        h(
+          "label.field.short",
+          "Language",
+          h("input", { name: "language", value: "en", required: true }),
+        ),
       ),
-      h("label.check", h("input", { type: "checkbox", name: "searched", checked: true }), "Also search Commons for each aspect"),
+      h(
+        "label.check",
+        h("input", { type: "checkbox", name: "searched", checked: true }),
+        "Also search Commons for each aspect",
+      ),
       h("div", h("button.primary", "Add entities")),
     ),
   );
   const fromFiles = h(
     "section.sheet.stack.dropzone",
     h("h2", "From your files"),
-    h("p.muted", "Drop saved pages, records or dumps here. Put records and their pictures together in a .zip."),
+    h(
+      "p.muted",
+      "Drop saved pages, records or dumps here. Put records and their pictures together in a .zip.",
+    ),
     h("div", fileButton("Choose files…", { multiple: true, disabled }, upload)),
   );
   return [
-    heading("Build", "Add to the graph, and follow the work.", h("a", { href: route("entities") }, "See the entities")),
+    heading(
+      "Build",
+      "Add to the graph, and follow the work.",
+      h("a", { href: route("entities") }, "See the entities"),
+    ),
     readOnlyNotice(caller),
-    h("div.halves", h("div.stack", fromTheWeb, dropTarget(fromFiles, upload)), h("section.stack", h("h2", "Recent jobs"), outcome, outage, list)),
+    h(
+      "div.halves",
+      h("div.stack", fromTheWeb, dropTarget(fromFiles, upload)),
+      h("section.stack", h("h2", "Recent jobs"), outcome, outage, list),
+    ),
   ];
 }

@@ -1,4 +1,4 @@
-import { call } from "../api.js";
+import { call, recent } from "../api.js";
 import { h, route } from "../dom.js";
 import { empty, facet, heading, later, paged, tag } from "../parts.js";
 import { picture } from "../pictures.js";
@@ -16,16 +16,27 @@ async function cover(entity, signal) {
 
 function tile(entity, signal) {
   const initial = h("span.picture.initial", { "aria-hidden": "true" }, [...entity.name][0]);
-  cover(entity, signal).then((found) => found && initial.replaceWith(found), () => {});
+  cover(entity, signal).then(
+    (found) => found && initial.replaceWith(found),
+    () => {},
+  );
   return h(
     "li.card",
-    h("a", { href: route("entity", { id: entity.id }) }, initial, h("span.name", { dir: "auto" }, entity.name)),
-    h("p.row", entity.types.slice(0, 3).map((type) => tag(type))),
+    h(
+      "a",
+      { href: route("entity", { id: entity.id }) },
+      initial,
+      h("span.name", { dir: "auto" }, entity.name),
+    ),
+    h(
+      "p.row",
+      entity.types.slice(0, 3).map((type) => tag(type)),
+    ),
   );
 }
 
 export default async function entities({ params, signal, go }) {
-  const { types } = await call("facets", { signal });
+  const { types } = await recent("facets", signal);
   const apply = (event) => {
     event.preventDefault();
     go(route("entities", Object.fromEntries(new FormData(form))));
@@ -33,12 +44,19 @@ export default async function entities({ params, signal, go }) {
   const form = h(
     "form.filters",
     { role: "search", onsubmit: apply },
-    h("label.field.wide", "Name", h("input", { id: "q", name: "q", type: "search", value: params.q })),
+    h(
+      "label.field.wide",
+      "Name",
+      h("input", { id: "q", name: "q", type: "search", value: params.q }),
+    ),
     facet("type", "Type", types, params.type, apply),
     h("button.primary", { id: "find" }, "Find"),
   );
   const fetchPage = (offset) =>
-    call("entities", { params: { query: params.q, types: params.type, limit: PAGE, offset }, signal });
+    call("entities", {
+      params: { query: params.q, types: params.type, limit: PAGE, offset },
+      signal,
+    });
   const nothing = empty(
     params.q || params.type ? "No entity matches" : "The graph is empty",
     "Add entities from Wikipedia or from your own files.",
@@ -47,6 +65,8 @@ export default async function entities({ params, signal, go }) {
   return [
     heading("Entities", "What the graph knows, each with its pictures by aspect."),
     form,
-    later(() => paged(h("ul.tiles"), fetchPage, "entities", (entity) => tile(entity, signal), nothing)),
+    later(() =>
+      paged(h("ul.tiles"), fetchPage, "entities", (entity) => tile(entity, signal), nothing),
+    ),
   ];
 }

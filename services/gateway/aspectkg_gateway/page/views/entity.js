@@ -7,14 +7,23 @@ const EXCERPT = 320;
 
 function excerpt(text) {
   const points = [...text.split("\n")[0]];
-  return points.length > EXCERPT ? `${points.slice(0, EXCERPT).join("").replace(/\s+\S*$/, "")}…` : points.join("");
+  return points.length > EXCERPT
+    ? `${points
+        .slice(0, EXCERPT)
+        .join("")
+        .replace(/\s+\S*$/, "")}…`
+    : points.join("");
 }
 
 function tree(aspects, chosen, params) {
   const link = (id, label, number) =>
     h(
       "a",
-      { id: `aspect-${id}`, href: route("entity", { ...params, aspect: id }), "aria-current": id === chosen && "true" },
+      {
+        id: `aspect-${id}`,
+        href: route("entity", { ...params, aspect: id }),
+        "aria-current": id === chosen && "true",
+      },
       h("span", { dir: "auto" }, label),
       h("span.number", number?.toLocaleString()),
     );
@@ -60,7 +69,11 @@ export default async function entity(view) {
       ),
       h(
         "section.stack",
-        h("div", h("h2", { dir: "auto" }, aspect ? pathText(aspect.path) : "All pictures"), aspect && h("p.lead", excerpt(aspect.text))),
+        h(
+          "div",
+          h("h2", { dir: "auto" }, aspect ? pathText(aspect.path) : "All pictures"),
+          aspect && h("p.lead", excerpt(aspect.text)),
+        ),
         gallery,
       ),
     ),

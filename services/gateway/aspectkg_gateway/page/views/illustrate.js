@@ -12,7 +12,10 @@ async function exampleText(signal) {
   const sentences = entities.map(async ({ id: entity, name }) => {
     const { aspects } = await call("aspects", { params: { entity }, signal });
     const aspect = aspects.find((each) => each.image_count)?.id;
-    const { text } = await call(aspect ? "aspect" : "entity", { params: { entity, aspect }, signal });
+    const { text } = await call(aspect ? "aspect" : "entity", {
+      params: { entity, aspect },
+      signal,
+    });
     return `${name}: ${text.split(/(?<=[.!?])\s/)[0]}`;
   });
   return (await Promise.all(sentences)).join("\n\n");
@@ -24,7 +27,11 @@ function details(mention, signal) {
   return [
     h(
       "div.row.spread",
-      h("h2", { dir: "auto" }, h("a", { href }, pathText([mention.entity_name, ...(aspect?.path ?? [])]))),
+      h(
+        "h2",
+        { dir: "auto" },
+        h("a", { href }, pathText([mention.entity_name, ...(aspect?.path ?? [])])),
+      ),
       aspect ? tag(`${percent(aspect.probability)} likely`, "good") : tag("No particular aspect"),
     ),
     aspect?.evidence.passage &&
@@ -34,7 +41,10 @@ function details(mention, signal) {
         h("blockquote", { dir: "auto" }, aspect.evidence.passage),
       ),
     images.length
-      ? h("ul.gallery.large", images.map((image) => card(image, signal, { credit: true })))
+      ? h(
+          "ul.gallery.large",
+          images.map((image) => card(image, signal, { credit: true })),
+        )
       : empty("No pictures for this yet", "Another of the entity's aspects may have some."),
   ];
 }
@@ -43,19 +53,30 @@ async function annotated(params, signal) {
   const { text } = params;
   const { mentions } = await call("annotate", { body: { text, images: PICTURES }, signal });
   const edit = h("a.button.small", { href: route("illustrate", { draft: text }) }, "Edit the text");
-  if (!mentions.length) return empty("No entity of this graph is mentioned", "Add the entities, or try another text.", edit);
+  if (!mentions.length)
+    return empty(
+      "No entity of this graph is mentioned",
+      "A name that is also an ordinary word counts only where its paragraph is about it.",
+      edit,
+    );
 
   const panel = h("section.stack", { "aria-label": "The chosen mention", "aria-live": "polite" });
   const choose = (index) => {
     marks.forEach((mark, n) => (mark.ariaPressed = String(n === index)));
     put(panel, details(mentions[index], signal));
-    if (!signal.aborted) history.replaceState(null, "", route("illustrate", { text, mention: index || null }));
+    if (!signal.aborted)
+      history.replaceState(null, "", route("illustrate", { text, mention: index || null }));
   };
   // The API counts in code points, and a JavaScript string in UTF-16 units.
   const points = [...text];
   const between = (start, end) => points.slice(start, end).join("");
-  const marks = mentions.map(({ start, end }, n) => h("button.mention", { onclick: () => choose(n) }, between(start, end)));
-  const copy = marks.map((mark, n) => [between(mentions[n - 1]?.end ?? 0, mentions[n].start), mark]);
+  const marks = mentions.map(({ start, end }, n) =>
+    h("button.mention", { onclick: () => choose(n) }, between(start, end)),
+  );
+  const copy = marks.map((mark, n) => [
+    between(mentions[n - 1]?.end ?? 0, mentions[n].start),
+    mark,
+  ]);
   choose(mentions[params.mention] ? Number(params.mention) : 0);
   return h(
     "div.halves",
@@ -70,17 +91,32 @@ async function annotated(params, signal) {
 }
 
 function editor({ params, signal, go }) {
-  const input = h("textarea.copy", { id: "text", rows: 9, required: true, dir: "auto", placeholder: "Paste an article, a paragraph or one sentence." }, params.draft);
-  const outcome = h("div");
+  const input = h(
+    "textarea.copy",
+    {
+      id: "text",
+      rows: 9,
+      required: true,
+      dir: "auto",
+      placeholder: "Paste an article, a paragraph or one sentence.",
+    },
+    params.draft,
+  );
+  const outcome = h("div.region");
   const onsubmit = (event) => {
     event.preventDefault();
     go(route("illustrate", { text: input.value }));
   };
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  const onkeydown = (event) =>
+    event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
   const showExample = async () => {
     const text = await exampleText(signal);
     if (text) return go(route("illustrate", { text }));
-    return empty("The graph is empty", "There is nothing to illustrate with yet.", h("a.button", { href: route("build") }, "Add entities"));
+    return empty(
+      "The graph is empty",
+      "There is nothing to illustrate with yet.",
+      h("a.button", { href: route("build") }, "Add entities"),
+    );
   };
   const form = h(
     "form.sheet.stack.narrow",
@@ -89,7 +125,11 @@ function editor({ params, signal, go }) {
     h(
       "div.row",
       h("button.primary", "Find pictures"),
-      h("button", { type: "button", onclick: () => put(outcome, later(showExample)) }, "Try an example"),
+      h(
+        "button",
+        { type: "button", onclick: () => put(outcome, later(showExample)) },
+        "Try an example",
+      ),
       h("span.muted.keys", h("kbd", "Ctrl"), " + ", h("kbd", "Enter")),
     ),
     outcome,
@@ -101,6 +141,8 @@ export default function illustrate(view) {
   const { params, signal } = view;
   return [
     heading("Illustrate", "Pictures for what a text says about each thing it mentions."),
-    params.text?.trim() ? later(() => annotated(params, signal), "Reading the text…") : editor(view),
+    params.text?.trim()
+      ? later(() => annotated(params, signal), "Reading the text…")
+      : editor(view),
   ];
 }

@@ -24,33 +24,59 @@ function stage(image, objects, signal) {
     return h("span.box", { style }, h("span", `${category} ${percent(confidence)}`));
   });
   const layer = h("div", boxes);
-  const shape = { "--shape": image.width / image.height, "--pixels": `${Math.max(image.width, 320)}px` };
-  const toggle = h("input", { type: "checkbox", checked: true, onchange: () => (layer.hidden = !toggle.checked) });
+  const shape = {
+    "--shape": image.width / image.height,
+    "--pixels": `${Math.max(image.width, 320)}px`,
+  };
+  const toggle = h("input", {
+    type: "checkbox",
+    checked: true,
+    onchange: () => (layer.hidden = !toggle.checked),
+  });
   const categories = [...Map.groupBy(objects.instances, (instance) => instance.category)];
   return h(
     "div.stack",
-    h("div.stage", h("div.framed", { style: shape }, picture(image.id, titleOf(image), 1600, signal), layer)),
+    h(
+      "div.stage",
+      h("div.framed", { style: shape }, picture(image.id, titleOf(image), 1600, signal), layer),
+    ),
     boxes.length
       ? h(
           "div.row",
           h("label.check", toggle, "Show objects"),
-          categories.map(([name, all]) => h("a.tag", { href: route("search", { objects: name }) }, `${name} × ${all.length}`)),
+          categories.map(([name, all]) =>
+            h("a.tag", { href: route("search", { objects: name }) }, `${name} × ${all.length}`),
+          ),
         )
-      : h("p.muted", objects.source ? "No objects were found in it." : "It has not been looked at for objects."),
+      : h(
+          "p.muted",
+          objects.source
+            ? "No objects were found in it."
+            : "It has not been looked at for objects.",
+        ),
   );
 }
 
 async function download(image, signal) {
   // As a blob of its own type, a stored SVG could be opened as a page of this origin.
-  const file = new Blob([await bytes(`${imagePath(image.id)}/content`, { signal })], { type: "application/octet-stream" });
+  const file = new Blob([await bytes(`${imagePath(image.id)}/content`, { signal })], {
+    type: "application/octet-stream",
+  });
   const extension = image.media_type.match(/\/(\w+)/)[1];
-  h("a", { href: blobUrl(file, signal), download: `${image.id.slice(0, 12)}.${extension}` }).click();
+  h("a", {
+    href: blobUrl(file, signal),
+    download: `${image.id.slice(0, 12)}.${extension}`,
+  }).click();
 }
 
 const place = (link) =>
   h(
     "li",
-    h("div.row.spread", h("a", { href: placeRoute(link), dir: "auto" }, placeOf(link)), tag(link.status === "accepted" ? "Accepted" : `Score ${link.score.toFixed(2)}`)),
+    h(
+      "div.row.spread",
+      h("a", { href: placeRoute(link), dir: "auto" }, placeOf(link)),
+      tag(link.status === "accepted" ? "Accepted" : `Score ${link.score.toFixed(2)}`),
+    ),
     h("p.muted", ORIGINS[link.origin], link.query && ` for “${link.query}”`),
   );
 
@@ -60,12 +86,22 @@ export default async function image({ params, signal }) {
   const objects = await call("instances", { params: about, signal });
   const related = async () => {
     const { images } = await call("similar", { params: { ...about, limit: SIMILAR }, signal });
-    const shared = (other) => other.concepts.slice(0, 3).map((concept) => concept.name).join(", ") || null;
     return [
-      h("section.stack", h("h2", "Similar pictures"), images.length
-        ? h("ul.gallery.compact", images.map((other) => card(other, signal, { note: shared(other) })))
-        : empty("Nothing to compare with", "The graph has no other picture.")),
-      h("section.stack", h("h2", "In the graph"), neighbours(found, images, objects.instances, signal)),
+      h(
+        "section.stack",
+        h("h2", "Similar pictures"),
+        images.length
+          ? h(
+              "ul.gallery.compact",
+              images.map((other) => card(other, signal)),
+            )
+          : empty("Nothing to compare with", "The graph has no other picture."),
+      ),
+      h(
+        "section.stack",
+        h("h2", "In the graph"),
+        neighbours(found, images, objects.instances, signal),
+      ),
     ];
   };
   return [
@@ -75,7 +111,11 @@ export default async function image({ params, signal }) {
       h(
         "div.stack",
         h("h1.modest", { dir: "auto" }, titleOf(found)),
-        h("p.row", licenceTag(found.licence), found.restrictions.map((name) => tag(`Restricted: ${name}`, "warn"))),
+        h(
+          "p.row",
+          licenceTag(found.licence),
+          found.restrictions.map((name) => tag(`Restricted: ${name}`, "warn")),
+        ),
         facts([
           ["Author", found.author],
           ["Date", found.date],
@@ -87,12 +127,19 @@ export default async function image({ params, signal }) {
         h(
           "div.row",
           copyButton(found.credit),
-          h("button.small", { onclick: () => download(found, signal).catch((error) => toast(error.message)) }, "Download"),
+          h(
+            "button.small",
+            { onclick: () => download(found, signal).catch((error) => toast(error.message)) },
+            "Download",
+          ),
         ),
         h("h2.label", "Aspects"),
-        found.links.length ? h("ul.places", found.links.map(place)) : h("p.notice", "A correction has hidden this picture."),
+        found.links.length
+          ? h("ul.places", found.links.map(place))
+          : h("p.notice", "A correction has hidden this picture."),
       ),
     ),
-    found.links.length && later(async () => h("div.viewer", await related()), "Finding similar pictures…"),
+    found.links.length &&
+      later(async () => h("div.viewer", await related()), "Finding similar pictures…"),
   ];
 }

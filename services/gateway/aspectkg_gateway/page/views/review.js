@@ -11,7 +11,11 @@ async function chooseAspect(entity, signal) {
   const { aspects } = await call("aspects", { params: { entity }, signal });
   const select = h(
     "select",
-    { size: 8, required: true, onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), form.requestSubmit()) },
+    {
+      size: 8,
+      required: true,
+      onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), form.requestSubmit()),
+    },
     aspects.map(({ path }, n) => h("option", { selected: n === 0 }, pathText(path))),
   );
   const onsubmit = (event) => {
@@ -22,7 +26,11 @@ async function chooseAspect(entity, signal) {
     "form.stack",
     { onsubmit },
     h("label.field", "Move to", select),
-    h("div.row", h("button.primary", "Move here"), h("button", { type: "button", onclick: () => dialog.close() }, "Cancel")),
+    h(
+      "div.row",
+      h("button.primary", "Move here"),
+      h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+    ),
   );
   const dialog = document.body.appendChild(h("dialog", { "aria-label": "Move the picture" }, form));
   dialog.showModal();
@@ -47,7 +55,10 @@ export default async function review({ params, signal, caller }) {
   async function refill() {
     if (!hasMore || at + LISTED < items.length) return;
     // What was decided has left the server's list, so the items in hand are its start.
-    const [page, next] = await queue.list({ entity: params.entity, limit: PAGE, offset: items.length }, signal);
+    const [page, next] = await queue.list(
+      { entity: params.entity, limit: PAGE, offset: items.length },
+      signal,
+    );
     const held = new Set(items.map(queue.key));
     items.push(...page.filter((item) => !held.has(queue.key(item))));
     hasMore = next !== null;
@@ -62,7 +73,8 @@ export default async function review({ params, signal, caller }) {
 
   async function move() {
     const aspect = await chooseAspect(items[at].entity_id, signal);
-    if (aspect) await decide(`Moved to ${pathText(aspect.path)}`, (item) => queue.move(item, aspect.id));
+    if (aspect)
+      await decide(`Moved to ${pathText(aspect.path)}`, (item) => queue.move(item, aspect.id));
   }
 
   async function undo() {
@@ -75,8 +87,20 @@ export default async function review({ params, signal, caller }) {
 
   const mayDecide = () => caller.may_write && items.length;
   const actions = [
-    { label: "Accept", key: "a", style: ".primary", may: mayDecide, run: () => decide("Accepted", queue.accept) },
-    { label: "Reject", key: "r", style: ".danger", may: mayDecide, run: () => decide("Rejected", queue.reject) },
+    {
+      label: "Accept",
+      key: "a",
+      style: ".primary",
+      may: mayDecide,
+      run: () => decide("Accepted", queue.accept),
+    },
+    {
+      label: "Reject",
+      key: "r",
+      style: ".danger",
+      may: mayDecide,
+      run: () => decide("Rejected", queue.reject),
+    },
     queue.move && { label: "Move", key: "m", may: mayDecide, run: move },
     { label: "Undo", key: "u", may: () => undoings.length, run: undo },
     { label: "Previous", key: "k", may: () => at > 0, run: () => at-- },
@@ -100,9 +124,18 @@ export default async function review({ params, signal, caller }) {
 
   for (const action of actions) {
     const attributes = { "aria-keyshortcuts": action.key, onclick: () => perform(action) };
-    action.button = h(`button${action.style ?? ""}`, attributes, action.label, h("kbd.keys", { "aria-hidden": "true" }, action.key.toUpperCase()));
+    action.button = h(
+      `button${action.style ?? ""}`,
+      attributes,
+      action.label,
+      h("kbd.keys", { "aria-hidden": "true" }, action.key.toUpperCase()),
+    );
   }
-  const bar = h("div.row.actions", actions.map((action) => action.button), said);
+  const bar = h(
+    "div.row.actions",
+    actions.map((action) => action.button),
+    said,
+  );
 
   function draw() {
     at = Math.max(0, Math.min(at, items.length - 1));
@@ -112,7 +145,15 @@ export default async function review({ params, signal, caller }) {
     const item = items[at];
     if (!item) return put(desk, empty(...queue.nothing));
     const coming = (other, n) =>
-      h("li", h("button.listed", { onclick: () => perform({ may: () => true, run: () => (at += n + 1) }) }, h("span", queue.title(other)), h("span.muted", queue.subtitle(other))));
+      h(
+        "li",
+        h(
+          "button.listed",
+          { onclick: () => perform({ may: () => true, run: () => (at += n + 1) }) },
+          h("span", queue.title(other)),
+          h("span.muted", queue.subtitle(other)),
+        ),
+      );
     const following = items.slice(at + 1, at + LISTED / 2 + 1);
     put(
       desk,
@@ -132,7 +173,15 @@ export default async function review({ params, signal, caller }) {
 
   const onKey = (event) => {
     const action = actions.find(({ key }) => key === event.key.toLowerCase());
-    if (!action || event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+    if (
+      !action ||
+      event.repeat ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      document.querySelector("dialog")
+    )
+      return;
     event.preventDefault();
     perform(action);
   };
@@ -140,7 +189,27 @@ export default async function review({ params, signal, caller }) {
   draw();
   document.addEventListener("keydown", onKey, { signal });
   const tab = ([name, { label }]) =>
-    h("a", { id: `tab-${name}`, href: route("review", { ...params, kind: name }), "aria-current": name === kind && "true" }, label);
-  const lead = params.entity ? ["Of one entity. ", h("a", { href: route("review", { kind }) }, "Review all")] : "Your decisions outlive every rebuild.";
-  return [heading("Review", lead, h("nav.tabs", { "aria-label": "What to review" }, [...QUEUES].map(tab))), readOnlyNotice(caller), trouble, desk, bar];
+    h(
+      "a",
+      {
+        id: `tab-${name}`,
+        href: route("review", { ...params, kind: name }),
+        "aria-current": name === kind && "true",
+      },
+      label,
+    );
+  const lead = params.entity
+    ? ["Of one entity. ", h("a", { href: route("review", { kind }) }, "Review all")]
+    : "Your decisions outlive every rebuild.";
+  return [
+    heading(
+      "Review",
+      lead,
+      h("nav.tabs", { "aria-label": "What to review" }, [...QUEUES].map(tab)),
+    ),
+    readOnlyNotice(caller),
+    trouble,
+    desk,
+    bar,
+  ];
 }
