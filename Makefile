@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PROFILE ?= cpu
 
 CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 # SeaweedFS 4.09 cuts listings short at 1,000 files.
-TOOLS := postgresql=18.6 redis-server=8.8.0 seaweedfs=4.18 grpcurl=1.9.3 buf=1.66.0
+TOOLS := postgresql=18.6 redis-server=8.8.0 seaweedfs=4.18 grpcurl=1.9.3 buf=1.66.0 \
+	kubernetes-helm=4.2.0 kubernetes-server=1.34.3 etcd=3.4.16 docker-compose=5.5.1
 AXE := axe-core@4.14.1
 
-.PHONY: install tools demo cluster protos test lint
+.PHONY: install tools demo cluster up protos test lint
 
 install: .venv/installed
 
@@ -38,6 +40,12 @@ demo: install
 
 cluster: install tools
 	@$(BIN)/python -m demo.cluster
+
+up: .env
+	docker compose --profile $(PROFILE) up --build --detach --wait
+
+.env:
+	umask 077 && deploy/secrets.sh > $@.new && mv $@.new $@
 
 protos: install
 	$(BIN)/python -m tests.rpc.stubs

@@ -112,8 +112,8 @@ async def flood(search, rate):
 
 
 def megabytes(cluster):
-    statuses = (Path(f"/proc/{p.pid}/status").read_text() for p in cluster.processes.values())
-    return sum(int(status.partition("VmRSS:")[2].split()[0]) for status in statuses) // 1024
+    statuses = {r: Path(f"/proc/{p.pid}/status").read_text() for r, p in cluster.processes.items()}
+    return {r: int(text.partition("VmRSS:")[2].split()[0]) // 1024 for r, text in statuses.items()}
 
 
 async def overload(cluster, client):
@@ -124,7 +124,7 @@ async def overload(cluster, client):
         results = await load
         seconds, counts = time.perf_counter() - began, Counter(kind for kind, _ in results)
         row = {"phase": name, "sent/s": len(results) / seconds, "ok/s": counts["ok"] / seconds}
-        row |= {"failed": counts["failed"], "MB": megabytes(cluster)}
+        row |= {"failed": counts["failed"], "MB": sum(megabytes(cluster).values())}
         for kind in ("ok", "refused"):
             times = sorted(1000 * took for outcome, took in results if outcome == kind) or [0]
             row[f"{kind} ms"] = f"{times[len(times) // 2]:.0f}, {times[len(times) * 99 // 100]:.0f}"
@@ -147,6 +147,7 @@ def main():
         rows.append(build_and_ask("cluster", cluster.url, cluster.key))
         tables = [Table(title="with-images, over HTTP", rows=rows)]
         tables += [asyncio.run(overload(cluster, client)) for client in (over_http, over_grpc)]
+        tables.append(Table(title="Memory, MB", rows=[megabytes(cluster)]))
     print_report(Report(tables=tables, notes=[]))
 
 

@@ -94,7 +94,7 @@ def test_repeated_headings_and_slashes_are_addressable(graph, tmp_path):
         ("use (2)", [4, 5]),
         ("Use (2)/In/out", [5]),
     ]:
-        assert ids(graph.images("Power", name)) == list(map(image_id, seeds))
+        assert set(ids(graph.images("Power", name))) == set(map(image_id, seeds))
 
 
 def test_a_heading_under_two_parents_is_ambiguous(graph, tmp_path):

@@ -15,6 +15,7 @@ from aspectkg_cli import (
     curate_commands,
     embed_command,
     export_commands,
+    fetch_command,
     graph_commands,
     key_commands,
     link_commands,
@@ -42,6 +43,7 @@ for commands in (
     model_commands,
     embed_command,
     key_commands,
+    fetch_command,
     run_command,
 ):
     app.add_typer(commands.app)

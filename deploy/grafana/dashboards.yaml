@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: aspectkg, type: file, options: {path: /dashboards}}
