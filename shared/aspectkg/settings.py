@@ -18,6 +18,7 @@ from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg.vectors import IMAGES, PASSAGES
 
 MIB = 1024 * 1024
+DEFAULT_IMAGE_MODEL = "ViT-B-32-quickgelu/openai"
 
 _CommaSeparated = BeforeValidator(
     lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
@@ -29,7 +30,7 @@ class Settings(BaseSettings):
         env_prefix="ASPECTKG_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
-    image_model: str = "ViT-B-32-quickgelu/openai"
+    image_model: str = DEFAULT_IMAGE_MODEL
     """An open_clip `architecture/weights` pair, `hf-hub:REPO` or `local-dir:FOLDER`."""
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     """The sentence-transformers model that links text to aspects: a repository or a folder."""

@@ -68,7 +68,8 @@ spec:
   podSelector:
     matchLabels: {{ include "aspectkg.selector" (list $ $store) | fromYaml | toJson }}
   ingress:
-    - from:
+    - ports: [{port: store}]
+      from:
         - podSelector:
             matchLabels: {{ toJson $release }}
             matchExpressions:

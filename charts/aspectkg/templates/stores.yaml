@@ -48,12 +48,12 @@ spec:
           # It also makes the bucket.
           startupProbe:
             exec:
-              command: [sh, -c, "echo s3.bucket.create -name aspectkg | weed shell; echo s3.bucket.list | weed shell | grep aspectkg"]
+              command: [sh, -c, "echo s3.bucket.list | weed shell | grep aspectkg || { echo s3.bucket.create -name aspectkg | weed shell; false; }"]
             timeoutSeconds: 30
             failureThreshold: 30
           {{- end }}
           ports:
-            - {containerPort: {{ $port }}}
+            - {name: store, containerPort: {{ $port }}}
           readinessProbe:
             tcpSocket: {port: {{ $port }}}
           resources:

@@ -41,7 +41,7 @@ from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
-from aspectkg.settings import Settings
+from aspectkg.settings import DEFAULT_IMAGE_MODEL, Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway import curating
 from aspectkg_gateway.aspect_names import find_aspect
@@ -179,7 +179,8 @@ class Application(
             search = containing.nearest if containing else self._nearest
             nearest = partial(search, space, vector, wanted)
             if IMAGES in self._metadata.spaces():
-                reranks = rerank and image is not None
+                # Another model would first have to embed every concept, which takes minutes.
+                reranks = rerank and image is not None and space.model == DEFAULT_IMAGE_MODEL
                 found = self._reranked(vector, nearest, count) if reranks else nearest(count)
         elif containing:
             found = containing.best(owner.id if owner else None, wanted, count)
