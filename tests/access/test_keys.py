@@ -100,6 +100,7 @@ def test_each_route_needs_its_scope_and_so_does_a_new_one(graph, keys):
                 allowed = http.request(method, path, headers=bearer(keys.write))
                 assert allowed.status_code in (200, 404, 422)
         changes = {"submit", "retry", "cancel", "upload", "review", "remove", "remove_image"}
+        changes |= {"move", "review_attribute", "fetch_properties"}
         assert need_write == changes | {"estimate", "later"}
         assert [http.get(p).status_code for p in ("/healthz", "/readyz", "/docs")] == [200] * 3
         assert http.get("/metrics").status_code == 401

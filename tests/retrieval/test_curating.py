@@ -1,6 +1,5 @@
 """Ranking, correcting and assigning, with the default model on the sample's photographs."""
 
-
 import pytest
 
 import aspectkg

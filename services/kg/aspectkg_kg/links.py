@@ -105,7 +105,7 @@ def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
         key = (fields["image_id"], fields["aspect_id"])
         if fields["origin"] != "search" or fields["status"] != "unreviewed" or key in vouched:
             continue
-        shown = {"action": None, "reason": "", "target": [], "target_id": ""}
+        shown: dict[str, Any] = {"action": None, "reason": "", "target": [], "target_id": ""}
         if _is_corrected(fields):
             shown |= {"action": fields["action"], "reason": fields["reason"]}
         elif fields["score"] >= below:
