@@ -1,7 +1,7 @@
 """Times each export, with its peak memory.
 
 python -m benchmarks.exports GRAPH     # Of a graph's folder
-python -m benchmarks.exports 300 3000  # Of synthetic graphs with so many images
+python -m benchmarks.exports 200 2000  # Of synthetic graphs with so many images
 """
 
 import io
