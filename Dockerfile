@@ -9,9 +9,11 @@ COPY services services
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /dist . && cp constraints.txt /dist/
 
 FROM ${PYTHON_IMAGE} AS base
-# LightGBM needs OpenMP.
+# LightGBM needs OpenMP. Celery takes a user with no group entry for root.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
+    && groupadd --gid 10001 aspectkg \
+    && useradd --uid 10001 --gid 10001 --home-dir /tmp --no-create-home aspectkg \
     && install -d -o 10001 -g 10001 /models
 ENV HOME=/tmp HF_HOME=/models ASPECTKG_CACHE_FOLDER=/tmp/cache PIP_NO_CACHE_DIR=1
 # `,zim,heif` adds two GPL packages, for ZIM files and HEIF pictures.

@@ -91,6 +91,7 @@ services:
     image: postgres:18
     environment: {POSTGRES_USER: aspectkg, POSTGRES_PASSWORD: "${POSTGRES_PASSWORD}"}
     volumes: [postgres:/var/lib/postgresql]
+    shm_size: 1gb  # Parallel queries can outgrow the default of 64 MB.
     healthcheck:
       test: [CMD, pg_isready, -h, 127.0.0.1]
     restart: unless-stopped

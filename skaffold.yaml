@@ -7,6 +7,9 @@ build:
     - {image: aspectkg-slim, docker: {target: slim}}
     - {image: aspectkg-cpu, docker: {target: cpu}}
 deploy:
+  # The first start pulls large images and downloads models, and the other roles wait unready.
+  statusCheckDeadlineSeconds: 1800
+  tolerateFailuresUntilDeadline: true
   helm:
     releases:
       - name: aspectkg

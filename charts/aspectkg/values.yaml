@@ -87,7 +87,8 @@ monitoring:
 
 storageClassName: ""
 
-# With `external`, a store is not deployed. `port` is then what the network policy lets out.
+# With `external`, a store is not deployed. The network policy then lets out the port in its
+# address, or `port` if that names none.
 postgres:
   external: ""  # postgresql://user:password@host:5432/database, or `secret` if it is in yours
   port: 5432

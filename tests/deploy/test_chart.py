@@ -86,8 +86,9 @@ def pods_of(objects):
     for each in of_kind(objects, "Deployment", "StatefulSet", "CronJob", "Pod"):
         spec = each["spec"].get("jobTemplate", each)["spec"]
         pod = spec.get("template", each)["spec"]
-        if claims := spec.get("volumeClaimTemplates"):
-            pod["volumes"] = [{"name": c["metadata"]["name"], "emptyDir": {}} for c in claims]
+        for claim in spec.get("volumeClaimTemplates", ()):
+            volume = {"name": claim["metadata"]["name"], "emptyDir": {}}
+            pod.setdefault("volumes", []).append(volume)
         yield {"metadata": {"name": each["metadata"]["name"]}, "spec": pod}
 
 
@@ -140,6 +141,22 @@ def test_values_reach_the_right_places():
     assert of_kind(own, "Secret", "StatefulSet") == []
     with pytest.raises(AssertionError, match="replica"):
         render({"roles": {"kg": {"replica": 3}}})
+
+
+def test_the_policy_lets_out_the_ports_that_external_stores_name():
+    values = {
+        "postgres": {"external": "postgresql://u:123@db.example.org:6432/kg?sslmode=require"},
+        "redis": {"external": "rediss://:123@redis.example.org/0"},
+        "objects": {"external": "s3://bucket/kg", "endpoint": "http://files.example.org:9000"},
+    }
+    policies = {p["metadata"]["name"]: p for p in of_kind(render(values), "NetworkPolicy")}
+    rules = policies["kg-aspectkg-roles"]["spec"]["egress"]
+    assert [rule["ports"][0]["port"] for rule in rules] == [6432, 6379, 9000]
+
+
+def test_tls_that_the_probes_could_not_speak_is_refused():
+    with pytest.raises(AssertionError, match="speak no TLS"):
+        render({"settings": {"service_tls": True}})
 
 
 def test_skaffold_names_real_targets_and_values():

@@ -20,6 +20,7 @@ spec:
           containers:
             - name: backup
               image: {{ .Values.images.slim | quote }}
+              imagePullPolicy: {{ .Values.images.pullPolicy }}
               args: [backup, /backups/$(POD), --cluster]
               envFrom:
                 - configMapRef: {name: {{ include "aspectkg.name" . }}}

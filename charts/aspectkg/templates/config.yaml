@@ -9,6 +9,9 @@
 {{- if .Values.sources.existingClaim }}
 {{- $_ := set $settings "sources_folder" "/sources" }}
 {{- end }}
+{{- if or .Values.settings.tls_certificate .Values.settings.service_tls }}
+{{- fail "The chart's probes speak no TLS, so its pods would never be ready. Use ingress.tlsSecret." }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -10,8 +10,11 @@
 {{- $_ := set $rules "deny" (dict "podSelector" (dict "matchLabels" $release) "policyTypes" (list "Ingress" "Egress") "egress" (list $dns (dict "to" (list $inside)))) }}
 {{- $out := $policy.extraEgress }}
 {{- range list "postgres" "redis" "qdrant" "objects" }}
-{{- if (get $.Values .).external }}
-{{- $out = append $out (dict "ports" (list (dict "port" (get $.Values .).port))) }}
+{{- $own := get $.Values . }}
+{{- if $own.external }}
+{{- $host := regexReplaceAll "^[^/]*//([^/]*@)?([^/?]*).*" ($own.endpoint | default $own.external) "${2}" }}
+{{- $port := regexFind ":[0-9]+$" $host | trimPrefix ":" | default $own.port | int }}
+{{- $out = append $out (dict "ports" (list (dict "port" $port))) }}
 {{- end }}
 {{- end }}
 {{- $in := list (dict "from" (list (dict "podSelector" $roles)) "ports" $grpc) }}

@@ -16,6 +16,8 @@ spec:
   {{- if not $own.maxReplicas }}
   replicas: {{ $own.replicas }}
   {{- end }}
+  # As long as the startup probe. `kubectl rollout status` and Skaffold give up after it.
+  progressDeadlineSeconds: 1800
   {{- if $gpu }}
   # A new pod can't start while the old one holds the only GPU.
   strategy:

@@ -62,6 +62,12 @@ spec:
           {{- include "aspectkg.container" false | nindent 10 }}
           volumeMounts:
             - {name: data, mountPath: {{ get $folders $store }}}
+          {{- if eq $store "postgres" }}
+            - {name: shared-memory, mountPath: /dev/shm}
+      volumes:
+        # Parallel queries can outgrow a container's 64 MB.
+        - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
+          {{- end }}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
