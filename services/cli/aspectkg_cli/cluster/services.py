@@ -52,6 +52,7 @@ def retrieval(settings: Settings) -> Iterator[Offer]:
     from aspectkg_retrieval.air.service import RetrieverService
     from aspectkg_retrieval.similarity.service import SimilarityService
 
+    blobs = open_blobs(settings)
     with _vectors(settings) as store, closing(Remote(settings, settings.outage_patience)) as remote:
         retriever = RetrieverService(
             remote.embedder(),
@@ -59,10 +60,9 @@ def retrieval(settings: Settings) -> Iterator[Offer]:
             remote.curation(),
             store,
             remote.jobs(),
-            open_blobs(settings),
+            blobs,
             settings,
         )
-        blobs = open_blobs(settings)
         comparer = SimilarityService(
             remote.embedder(),
             remote.classifier(),
