@@ -36,6 +36,9 @@ class Doubt(Credit):
     target: list[str]
     """Where it is moved to."""
     reason: str
+    accepted_in: list[str]
+    """The ids of the entity's aspects in which a person has accepted this image."""
+    rejected_in: list[str]
 
 
 class DoubtPage(Page):

@@ -190,6 +190,29 @@ def test_reviewing_links_by_keyboard_with_undo(visit, site):
     assert site.graph.doubts() == before
 
 
+def test_undoing_a_move_restores_the_rejection_that_it_replaced(visit, site):
+    low = site.images["low"]
+    site.graph.review("Cat", low, "rejected", "Senses")
+    before = site.graph.doubts("Cat")
+    assert before.doubts[0].rejected_in == [site.graph.aspect("Cat", "Senses").id]
+    page = visit("review?entity=Cat", expects=[404, 502])
+    said = page.locator(".actions [role=status]")
+    button(page, "Move").click()
+    button(page, "Move here").click()
+    expect(said).to_have_text("Moved to Senses: Noise")
+
+    def fail_the_second(route):
+        route.fulfill(status=502) if route.request.post_data_json["verdict"] else route.continue_()
+
+    page.route("**/v1/review", fail_the_second, times=2)
+    button(page, "Undo").click()
+    expect(page.get_by_role("alert")).to_contain_text("502")
+    button(page, "Undo").click()
+    expect(said).to_have_text("Undone: Noise")
+    assert site.graph.doubts("Cat") == before
+    site.graph.review("Cat", low, None, "Senses")
+
+
 def test_reviewing_attributes(visit, site):
     def statuses():
         return [site.graph.attributes(f"museum:{n}").attributes[0].status for n in (2, 3)]

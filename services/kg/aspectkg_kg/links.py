@@ -96,10 +96,9 @@ def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
         if fields["origin"] != "search" and fields["status"] != "rejected"
         for above in lineage(entity_id, fields["path"])
     }
-    ruled = {
-        (row.image_id, row.aspect_id)
-        for row in connection.execute(_OF_ENTITY[1], {"key": entity_id})
-    }
+    verdicts: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for row in connection.execute(_OF_ENTITY[1], {"key": entity_id}):
+        verdicts[row.image_id][row.aspect_id] = row.status
     found = {}
     for fields in overlaid:
         key = (fields["image_id"], fields["aspect_id"])
@@ -110,9 +109,12 @@ def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
             shown |= {"action": fields["action"], "reason": fields["reason"]}
         elif fields["score"] >= below:
             continue
+        ruled = verdicts[fields["image_id"]]
+        for verdict in ("accepted", "rejected"):
+            shown[f"{verdict}_in"] = [aspect for aspect in ruled if ruled[aspect] == verdict]
         if shown["action"] == "move":
             targets = lineage(entity_id, fields["target"])
-            if any((fields["image_id"], above) in ruled for above in targets):
+            if any(above in ruled for above in targets):
                 continue
             shown |= {"target": fields["target"], "target_id": targets[-1]}
         found[key] = Doubt.model_validate(fields | shown)

@@ -8,27 +8,44 @@ const sourceOf = (doubt) => (doubt.path.length ? doubt.aspect_id : null);
 const placeOf = (doubt) =>
   pathText([doubt.entity_name, ...(doubt.action === "move" ? doubt.target : doubt.path)]);
 
-const rule = (doubt, aspect, verdict) =>
-  call("review", { body: { entity: doubt.entity_id, image_id: doubt.image_id, aspect, verdict } });
+/** For each entity's image, the verdict on it by aspect: as last listed, and as given here since. */
+const verdicts = new Map();
+const pairOf = (doubt) => `${doubt.image_id} ${doubt.entity_id}`;
 
-async function ruleInPlace(doubt, verdict) {
-  await rule(doubt, sourceOf(doubt), verdict);
-  return () => rule(doubt, sourceOf(doubt), null);
+function noteVerdicts(doubt) {
+  const given = (verdict) => doubt[`${verdict}_in`].map((aspect) => [aspect, verdict]);
+  verdicts.set(pairOf(doubt), new Map([...given("accepted"), ...given("rejected")]));
 }
 
-async function move(doubt, to) {
-  const { entity_id: entity, image_id } = doubt;
-  const aspect = sourceOf(doubt);
-  if (to === aspect) return ruleInPlace(doubt, "accepted");
-  // Undoing must not withdraw an acceptance that was there before.
-  const { links } = await call(`images/${image_id}`);
-  const wasAccepted = links.some((link) => link.aspect_id === to && link.status === "accepted");
-  await call("move", { body: { entity, image_id, aspect, to } });
+/** Notes what a request changes, and gives the undoing that puts the earlier verdicts back. */
+async function change(doubt, path, request, changes) {
+  const about = { entity: doubt.entity_id, image_id: doubt.image_id };
+  const known = () => verdicts.get(pairOf(doubt));
+  const earlier = changes.map(([id]) => [id, known().get(id) ?? null]);
+  await call(path, { body: { ...about, ...request } });
+  for (const [id, verdict] of changes) known().set(id, verdict);
   return async () => {
-    await rule(doubt, aspect, null);
-    if (!wasAccepted) await rule(doubt, to, null);
+    for (const [id, verdict] of earlier) {
+      const aspect = id === doubt.aspect_id ? sourceOf(doubt) : id;
+      // A decision is already withdrawn if an undoing failed halfway.
+      await call("review", { body: { ...about, aspect, verdict } }).catch((error) => {
+        if (verdict || error.status !== 404) throw error;
+      });
+      known().set(id, verdict);
+    }
   };
 }
+
+const ruleInPlace = (doubt, verdict) =>
+  change(doubt, "review", { aspect: sourceOf(doubt), verdict }, [[doubt.aspect_id, verdict]]);
+
+const move = (doubt, to) =>
+  to === doubt.aspect_id
+    ? ruleInPlace(doubt, "accepted")
+    : change(doubt, "move", { aspect: sourceOf(doubt), to }, [
+        [doubt.aspect_id, "rejected"],
+        [to, "accepted"],
+      ]);
 
 const VERDICTS = { hide: "Hidden by the model", move: "Moved by the model" };
 
@@ -40,6 +57,7 @@ const links = {
   ],
   async list(params, signal) {
     const page = await call("doubts", { params, signal });
+    page.doubts.forEach(noteVerdicts);
     return [page.doubts, page.next_offset];
   },
   key: (doubt) => `${doubt.aspect_id} ${doubt.image_id}`,

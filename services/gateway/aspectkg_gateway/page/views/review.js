@@ -53,7 +53,8 @@ export default async function review({ params, signal, caller }) {
   const trouble = h("div.region");
 
   async function refill() {
-    if (!hasMore || at + LISTED < items.length) return;
+    // One decision can settle several links, so a page may skip some. An empty desk asks again.
+    if (items.length && (!hasMore || at + LISTED < items.length)) return;
     // What was decided has left the server's list, so the items in hand are its start.
     const [page, next] = await queue.list(
       { entity: params.entity, limit: PAGE, offset: items.length },
