@@ -89,10 +89,13 @@ export default async function build({ signal, caller }) {
   let drawn = new Map();
   let active = false;
   let refreshedAt = 0;
+  let asked = 0;
 
   async function refresh() {
     refreshedAt = Date.now();
+    const turn = ++asked;
     const { jobs } = await call("jobs", { params: { limit: JOBS }, signal });
+    if (turn < asked) return;
     active = jobs.some(isActive);
     const states = jobs.map((job) => JSON.stringify(job));
     if (list.firstChild && states.join() === [...drawn.keys()].join()) return;

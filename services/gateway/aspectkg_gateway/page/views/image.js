@@ -69,7 +69,18 @@ async function download(image, signal) {
   }).click();
 }
 
-const place = (link) =>
+/** Sources can credit one file differently, and a filter by licence may have found it by this one. */
+const ownCredit = (link, image) =>
+  ["licence", "author", "attribution"].some((name) => link[name] !== image[name]) &&
+  h(
+    "p.row",
+    "Credited differently here:",
+    licenceTag(link.licence),
+    h("span", { dir: "auto" }, link.attribution || link.author),
+    link.source_url && external(link.source_url, "Source"),
+  );
+
+const place = (link, image) =>
   h(
     "li",
     h(
@@ -78,6 +89,7 @@ const place = (link) =>
       tag(link.status === "accepted" ? "Accepted" : `Score ${link.score.toFixed(2)}`),
     ),
     h("p.muted", ORIGINS[link.origin], link.query && ` for “${link.query}”`),
+    ownCredit(link, image),
   );
 
 export default async function image({ params, signal }) {
@@ -135,7 +147,10 @@ export default async function image({ params, signal }) {
         ),
         h("h2.label", "Aspects"),
         found.links.length
-          ? h("ul.places", found.links.map(place))
+          ? h(
+              "ul.places",
+              found.links.map((link) => place(link, found)),
+            )
           : h("p.notice", "A correction has hidden this picture."),
       ),
     ),
