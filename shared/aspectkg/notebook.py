@@ -1,5 +1,6 @@
 """Results as HTML for a notebook: thumbnails with their credits."""
 
+import re
 import weakref
 from base64 import b64encode
 from collections.abc import Sequence
@@ -56,8 +57,8 @@ def _aspect(aspect: LinkedAspect[Image] | None) -> str:
 def _text(text: str, longest: int | None = None) -> str:
     if longest and len(text) > longest:
         text = text[: longest - 1] + "…"
-    # Notebooks typeset what stands between dollars, but not across elements.
-    return escape(text).replace("$", "<span>$</span>")
+    # Notebooks typeset what stands between dollars or after \( or \begin, but not across elements.
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(text))
 
 
 def _more(number: int, what: str) -> str:

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from aspectkg.notebook import MOST_PICTURES
 
-MARKUP = '"><script>alert(1)</script>'
+MARKUP = '"><script>alert(1)</script> $x$ \\(y\\)'
 
 
 def test_results_show_thumbnails_with_credits(sample_graph):
@@ -37,4 +37,5 @@ def test_text_stays_text_and_pictures_are_bounded(sample_graph):
     assert not html.css("script")
     assert (len(html.css("small")), len(html.css("img"))) == (MOST_PICTURES, MOST_PICTURES - 1)
     assert html.css_first("img").attributes["alt"] == html.css_first("h4").text() == MARKUP
+    assert [sign.text() for sign in html.css("h4 span")] == list("$$\\\\")
     assert "76 more pictures" in html.text()
