@@ -13,10 +13,13 @@ def whole_file(path: Path) -> Iterator[Path]:
     """Yields a draft that takes the file's place only once it is finished."""
     if path.is_dir():
         raise InvalidInputError(f"{path} is a folder. Name a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as staging:
+    if path.exists() and not path.is_file():
+        raise InvalidInputError(f"{path} is a pipe or a device. Name a regular file.")
+    target = path.resolve()  # A link stays a link.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".") as staging:
         yield Path(staging, path.name)
-        Path(staging, path.name).replace(path)
+        Path(staging, path.name).replace(target)
 
 
 @contextmanager
