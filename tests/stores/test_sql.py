@@ -6,13 +6,27 @@ from datetime import UTC, datetime
 
 import pytest
 
-from aspectkg.articles import RECORDS_SITE, Article, Placement, Retry, Section, TextLink
+from aspectkg.articles import (
+    COLLECTION_PART,
+    RECORDS_SITE,
+    Article,
+    CollectionRecord,
+    Placement,
+    Retry,
+    Section,
+    StatedValue,
+    TextLink,
+)
+from aspectkg.attributes import AttributeFilter
+from aspectkg.classifying import Classification, LabelPrediction
 from aspectkg.domain import Decision
 from aspectkg.errors import AmbiguousNameError, JobEndedError, NotFoundError
 from aspectkg.jobs import JobCounts, JobItem, JobRequest
 from aspectkg.names import aspect_id, image_id
 from aspectkg.pictures import Likeness
 from aspectkg.vectors import ImageInfo, Space
+from aspectkg_kg.attributes import SqlAttributes
+from tests.stores import backends
 
 SITE = "en.wikipedia.org"
 A, B, C = sorted(image_id(bytes([n])) for n in range(3))
@@ -73,6 +87,59 @@ def test_the_newest_revision_wins_and_a_learned_id_moves_the_entity(metadata, bu
     assert [image.id for image in metadata.entity_images("Q1")] == [C]
     assert metadata.drop_unused_images([A, C]) == [A]
     assert (metadata.remove_entity("Q1"), metadata.image_ids(unused_only=True)) == (1, [C])
+
+
+def record(number, title, *pictures, text="", made_of=None):
+    values = [StatedValue(property="made of", value=made_of, stated=made_of)] if made_of else []
+    return Article(
+        site=RECORDS_SITE,
+        language="en",
+        title=title,
+        entity_id=f"pots:{number}",
+        part=f"{COLLECTION_PART}pots",
+        sections=[Section(path=[], text=text, images=list(pictures))],
+        record=CollectionRecord(collection="pots", id=number, values=values),
+    )
+
+
+@pytest.mark.parametrize("sql", [backends.sqlite, backends.postgresql], indirect=True)
+def test_records_are_replaced_together_and_keep_decisions(sql, metadata, build, monkeypatch):
+    monkeypatch.delattr("aspectkg_kg.articles._put_one")
+    values = SqlAttributes(sql[1]._database)
+    same, odd = record("3", "Cup", made_of="tin"), "2\0"
+    first = [record("1", "Jug", picture(A), made_of="clay"), record(odd, "Pot", picture(B)), same]
+    assert build(*first) == ["added"] * 3
+    found = [LabelPrediction(label=label, confidence=0.5) for label in ("glass", "gold", "wood")]
+    values.put_predictions("made of", {f"pots:{odd}": Classification(predictions=found)})
+    values.decide_attribute(f"pots:{odd}", "made of", "glass", "accepted")
+    values.decide_attribute(f"pots:{odd}", "made of", "gold", "rejected")
+    before = metadata.versions(None)
+
+    second = [
+        record("1", "Ewer", picture(C), text="Tall"),
+        record(odd, "Pot", picture(B), text="Round", made_of="iron"),
+        same,
+        record("4", "Lid"),
+    ]
+    assert build(*second) == ["updated", "updated", "unchanged", "added"]
+    assert build(*second) == ["unchanged"] * 4
+    assert [e for e, v in metadata.versions(None).items() if v == before.get(e)] == ["pots:3"]
+    assert metadata.find_entity("ewer").id == "pots:1"
+    with pytest.raises(NotFoundError):
+        metadata.find_entity("jug")
+    assert [(hole.texts, hole.image_ids) for hole in values.holes("pots", "", "", 2)] == [
+        (["Ewer", "Tall"], [C]),
+        (["Pot", "Round"], [B]),
+    ]
+    assert A in metadata.chores("sweep", None).values()
+    assert metadata.drop_unused_images([A, B, C]) == [A]
+    page = values.attribute_page(AttributeFilter(), 10, 0)
+    assert [(one.record_id, one.value, one.status) for one in page.attributes] == [
+        (odd, "iron", "curator"),
+        (odd, "glass", "accepted"),
+        (odd, "gold", "rejected"),
+        ("3", "tin", "curator"),
+    ]
 
 
 def test_everything_sorts_by_bytes(metadata, build):
