@@ -14,6 +14,7 @@ Cell = str | int | float | Decimal | None
 
 # A spreadsheet that is set to another separator also starts a cell after a semicolon or a tab.
 _BEFORE_FORMULA = re.compile(r'(?:^(?=\s*[=+\-@])|(?<=[;\t])(?=[ "]*[=+\-@]))')
+_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-F]{4}_)")
 _MOST_CELL_CHARS = 32_767
@@ -22,6 +23,11 @@ _MOST_CELL_CHARS = 32_767
 def safe_cell(cell: Cell) -> Cell:
     """Puts an apostrophe before text that would be run as a formula. Numbers stay numbers."""
     return _BEFORE_FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def copied(cells: Iterable[str]) -> list[Cell]:
+    """A user's own cells, to write out again. A negative number must not gain an apostrophe."""
+    return [Decimal(cell) if _NEGATIVE_NUMBER.fullmatch(cell) else cell for cell in cells]
 
 
 def write_csv(

@@ -187,7 +187,9 @@ def _positions(columns: list[str | None], line: int) -> dict[str, int]:
 
 def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
     """`lines` start with the header's."""
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    latest = ""
+    noted = (latest := text for text in lines)
+    reader = csv.reader(noted, delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         line = header.line + reader.line_num
         try:
@@ -201,7 +203,9 @@ def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
                     f"has a quote on line {line} that is not closed properly ({error})."
                 ) from None
             if line > header.line:
-                yield Row(header, line, [], 'has a stray quote. Inside quotes, write it as "".')
+                # Commands that copy the user's rows must not write this one out empty.
+                cells = _first_row([latest.rstrip("\r\n")], header.separator)
+                yield Row(header, line, cells, 'has a stray quote. Inside quotes, write it as "".')
             continue
         if sum(map(len, cells)) > limit:
             raise TooLargeError(f"has more than {limit:,} characters in the row on line {line}.")

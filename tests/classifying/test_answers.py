@@ -47,6 +47,14 @@ def test_the_order_of_the_labels_decides_nothing(blank, scheme, method):
     assert all(other == first for other in others)
 
 
+def test_a_denied_name_does_not_speak_for_its_label(blank):
+    texts = ["Not gold but silver", "not made of gold", "No gold rim. A gold lid.", "no gold on it"]
+    labels = ["gold", "silver", "bronze"]
+    assert best(blank.classify(texts, labels)) == ["silver", "", "gold", "gold"]
+    guessing = Scheme(labels=labels[:2], best_guess=True)
+    assert best(blank.classify(["without gold"], guessing)) == ["silver"]
+
+
 def test_a_tie_is_no_answer_or_several(blank):
     scheme = Scheme(labels=LABELS, method="paper", hops=0)
     assert best(blank.classify(["porcelain and glass"], scheme)) == [""]

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from aspectkg.classifying import Described, Scheme
+from aspectkg.errors import InvalidInputError
 from aspectkg.spreadsheets import write_table
 from aspectkg_cli.main import main
 from aspectkg_enrichment.attributes.studies import groups
@@ -52,13 +53,17 @@ def test_a_file_gives_the_same_however_it_was_saved(classified, tmp_path):
 
 def test_nothing_of_the_users_is_lost_or_run(classified, command, tmp_path):
     file = tmp_path / "in.csv"
-    file.write_text("note,predicted\n=glass(),mine\nporcelain,a,stray\nporcelain\n")
+    lines = ["note,predicted", "=glass(),mine", "porcelain,a,stray", "porcelain"]
+    file.write_text("\n".join([*lines, '"Ming" vase,kept', "glass,-0.5", "glass,-1+1"]))
     header, *rows = classified(file)
     assert header[:4] == ["note", "predicted", "", "predicted_2"]
     assert [row[:4] for row in rows] == [
         ["'=glass()", "mine", "", "glass"],
         ["porcelain", "a", "stray", ""],
         ["porcelain", "", "", "porcelain"],
+        ["Ming vase", "kept", "", ""],
+        ["glass", "-0.5", "", "glass"],
+        ["glass", "'-1+1", "", "glass"],
     ]
     assert 'no column "text"' in command("classify", file, "--out", tmp_path / "o.csv", status=1)
     assert "must not be the file" in command("classify", file, "--out", file, status=1)
@@ -76,18 +81,24 @@ def test_evaluate_prints_baselines_classes_and_confusion(command, tmp_path):
 
 
 def test_a_head_is_used_only_if_it_wins(blank, tmp_path):
-    def train(labels, words):
+    def train(labels, words, **options):
         pairs = list(zip(words, labels, strict=True))
         rows = [[f"{word}, number {n}", label] for n in range(20) for word, label in pairs]
         write_table(tmp_path / "in.csv", ["text", "room"], rows)
-        job = blank.study_attribute("room", Scheme(labels=labels), tmp_path / "in.csv", train=True)
-        return job.report.adopted
+        scheme = Scheme(labels=labels, **options)
+        return blank.study_attribute("room", scheme, tmp_path / "in.csv", train=True).report.adopted
 
     rooms, texts = ["room 4", "room 9"], ["a steel sword", "a linen blouse"]
     assert best(blank.classify(texts, rooms)) == ["", ""]
     assert train(rooms, ["an iron sword", "a linen shirt"])
     assert best(blank.classify([*texts, ""], rooms[::-1])) == [*rooms, ""]
     assert not train(["sword", "shirt"], ["an iron sword", "a linen shirt"])
+    # The head in use gets these right too, and then the curator corrects the labels.
+    assert not train(rooms, ["a steel sword", "a linen blouse"])
+    assert train(rooms, ["a linen shirt", "an iron sword"])
+    assert best(blank.classify(texts, rooms)) == rooms[::-1]
+    with pytest.raises(InvalidInputError, match="nothing to train"):
+        train(rooms, texts, method="paper")
 
 
 def test_records_that_share_a_text_stay_in_one_fold():

@@ -16,7 +16,7 @@ from aspectkg.graph import Graph, OnProgress
 from aspectkg.jobs import Job
 from aspectkg.names import fold
 from aspectkg.settings import load_settings
-from aspectkg.spreadsheets import Cell, write_table
+from aspectkg.spreadsheets import Cell, copied, write_table
 from aspectkg.tables import Row, read_table
 from aspectkg_cli.collection_commands import fill_graph
 from aspectkg_cli.options import (
@@ -157,7 +157,7 @@ def _write(out: Path, rows: Sequence[Row], answers: dict[int, Classification]) -
     def cells() -> Iterator[list[Cell]]:
         for row in rows:
             padding = [""] * (len(header) - len(row.cells))
-            yield [*row.cells, *padding, *_added(answers.get(row.line, Classification()))]
+            yield [*copied(row.cells), *padding, *_added(answers.get(row.line, Classification()))]
 
     with whole_file(out) as draft:
         write_table(draft, [*header, *(name + suffix for name in ADDED)], cells())

@@ -1,9 +1,7 @@
 """Commands that compare images."""
 
 import codecs
-import re
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +15,7 @@ from aspectkg.names import fold
 from aspectkg.pictures import read_picture
 from aspectkg.settings import load_settings
 from aspectkg.similarity import SIMILAR_IMAGES, Measure, SharedConcept
-from aspectkg.spreadsheets import Cell, write_csv, write_xlsx
+from aspectkg.spreadsheets import Cell, copied, write_csv, write_xlsx
 from aspectkg.tables import Row
 from aspectkg.workbooks import is_workbook
 from aspectkg_cli.options import (
@@ -44,7 +42,6 @@ from aspectkg_cli.output import (
 app = typer.Typer()
 
 PictureArgument = Annotated[Path | None, typer.Argument(exists=True, dir_okay=False)]
-_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
 @app.command()
@@ -140,7 +137,7 @@ def _write(source: Path, out: Path, rows: Sequence[Row], scores: dict[int, float
         say(f"The table's own score column is kept as {earlier}.")
 
     def cells(row: Row) -> list[Cell]:
-        own = [Decimal(c) if _NEGATIVE_NUMBER.fullmatch(c) else c for c in row.cells]
+        own = copied(row.cells)
         own += [""] * (len(header) - len(own))
         return [*own[: len(header)], scores.get(row.line), *filter(None, own[len(header) :])]
 

@@ -20,6 +20,8 @@ def require_attribute_job(request: JobRequest) -> None:
     studies = request.task == "attributes" and request.kind in ("train", "evaluate")
     if studies != bool(request.attribute):
         raise InvalidInputError("`attribute` goes with the task `attributes`, which needs it.")
+    if request.kind == "train" and request.attribute and request.attribute.scheme.method == "paper":
+        raise InvalidInputError("The method `paper` has nothing to train. `evaluate` scores it.")
 
 
 class Classifications(Graph):

@@ -32,6 +32,8 @@ class Head(BaseModel):
     labels: list[str]
     used: Widths
     weights: list[list[float]]
+    seen: list[str] = []
+    """Digests of the records whose true labels it learned, on which it can't be scored."""
 
     def shares(self, readings: Sequence[Reading]) -> Floats:
         return softmax(_features(readings, self.used) @ np.array(self.weights))

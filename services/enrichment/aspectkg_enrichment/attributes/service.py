@@ -110,7 +110,9 @@ class AttributeService:
             labelled = self._from_graph(asked, model.profiles, request.limit)
         records, truth, strangers = examples.numbered(labelled, scheme.labels, request.limit)
         self._jobs.record(job_id, problems, JobCounts(examples=int((truth >= 0).sum())))
-        report, head = Study(scheme, model, records, truth, step).run(request.kind == "train")
+        train = request.kind == "train"
+        study = Study(scheme, model, records, truth, step)
+        report, head = study.run(train, adopted.current() if train else None)
         if strangers:
             report.notes.append(
                 f"{strangers:,} records have another value or several, and were left out."

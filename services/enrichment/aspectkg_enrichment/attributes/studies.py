@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aspectkg.classifying import Classification, Described, Scheme, classify_all
 from aspectkg.jobs import Report, Row, Table
-from aspectkg.names import fold
+from aspectkg.names import digest, fold
 from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, Ints, folds, wins
 from aspectkg.thesaurus import match_key
 from aspectkg_enrichment.attributes import heads
@@ -82,6 +83,10 @@ def groups(records: Sequence[Described]) -> list[str]:
     return [root(keys[0]) for keys in own]
 
 
+def _by_group(right: NDArray[np.bool_], group: Ints) -> Floats:
+    return np.asarray(np.bincount(group, right) / np.bincount(group))
+
+
 @dataclass
 class Study:
     scheme: Scheme
@@ -149,8 +154,29 @@ class Study:
                 found[held] = head.shares(readings).argmax(axis=1)
         return found
 
-    def run(self, train: bool) -> tuple[Report, heads.Head | None]:
-        """The head is the one to adopt."""
+    def _digests(self) -> list[str]:
+        """Of each labelled record. One whose label has been corrected is a new example."""
+        return [
+            digest(self.scheme.labels[label], record.model_dump_json())
+            for record, label in zip(self.records, self.truth, strict=True)
+            if label != NO_ANSWER
+        ]
+
+    def _against(self, current: heads.Head, new: Floats, group: Ints) -> tuple[bool, str]:
+        """Whether `new`, an accuracy by group, wins on the groups that `current` never saw."""
+        known, seen = self.truth != NO_ANSWER, set(current.seen)
+        right = (current.shares(self._readings).argmax(axis=1) == self.truth)[known]
+        fresh = np.bincount(group, [key in seen for key in self._digests()]) == 0
+        new, old = new[fresh], _by_group(right, group)[fresh]
+        note = f"The head in use has not learned from {len(new):,} of the groups."
+        if len(new):
+            note += (
+                f" On those its accuracy is {old.mean():.3f}, and the new one's {new.mean():.3f}."
+            )
+        return wins(new, old), note
+
+    def run(self, train: bool, current: heads.Head | None) -> tuple[Report, heads.Head | None]:
+        """The head is the one to adopt in place of `current`."""
         known, labels = self.truth != NO_ANSWER, self.scheme.labels
         designs = self._designs() if self.scheme.method == "combined" else {}
         found = self._found | {name: self._cross_validate(*d) for name, d in designs.items()}
@@ -169,13 +195,15 @@ class Study:
         if train:
             f1 = {str(row["method"]): float(row["macro-F1"]) for row in rows}
             shown = max(_HEAD, _BOOTSTRAP, key=f1.__getitem__)
-            new, old = (
-                np.bincount(group, found[name][known] == truth) / np.bincount(group)
-                for name in (shown, _GUESSING)
-            )
+            new, old = (_by_group(found[n][known] == truth, group) for n in (shown, _GUESSING))
             fitted = self._fit(*designs[shown])
-            report.model = fitted.model_dump() if fitted else None
+            report.model = fitted.model_dump(exclude={"seen"}) if fitted else None
             report.adopted = f1[shown] > f1[_GUESSING] and wins(new, old)
+            if report.adopted and current:
+                report.adopted, note = self._against(current, new, group)
+                report.notes.append(note)
+            if fitted and shown == _HEAD:
+                fitted.seen = sorted(set(self._digests()))
             head = fitted if report.adopted else None
             report.notes.append(
                 f"The {shown} wins, and is now used for these labels and this knowledge."

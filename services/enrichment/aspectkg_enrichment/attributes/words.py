@@ -14,6 +14,17 @@ _SHORT_STEM = 4
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u064b-\u065f\u0900-\u0963])+")
 _TAG = re.compile(r"</?[a-zA-Z]{1,10} ?/?>")
+# By language, since `no` is Portuguese for "in the". Each ends where the denied words begin.
+_DENIALS = {
+    "ca": r"(?:no|ni|sense)(?: és)?(?: de| en)?",
+    "de": r"(?:nicht|ohne|weder|keine?[mnrs]?)(?: aus)?",
+    "en": r"(?:no|not|non|neither|nor|without)(?: made)?(?: of| in| from)?(?: an?| any)?",
+    "es": r"(?:no|ni|sin)(?: es)?(?: de| en)?",
+    "fr": r"(?:non|pas|ni|sans)(?: de| en)?",
+    "it": r"(?:non|né|senza)(?: è)?(?: di| in)?",
+    "nl": r"(?:niet|geen|zonder)(?: van)?",
+    "pt": r"(?:não|nem|sem)(?: é)?(?: de| em)?",
+}
 
 
 def tidy(text: str) -> str:
@@ -25,6 +36,8 @@ class Phrase(NamedTuple):
     words: str
     """As the text has them."""
     position: int
+    denied: bool
+    """As `gold` is in "not gold"."""
 
 
 class Analyser:
@@ -36,6 +49,7 @@ class Analyser:
         except KeyError:
             self._stemmer = None
         self._stems: dict[str, str] = {}
+        self._denial = re.compile(rf"\b{_DENIALS.get(language, '(?!)')}[ -]", re.IGNORECASE)
 
     def stem(self, word: str) -> str:
         if word not in self._stems:
@@ -53,10 +67,14 @@ class Analyser:
         """From left to right, the longest known phrase, or else the single word."""
         words = list(_WORD.finditer(text))
         stems = [self.stem(word[0]) for word in words]
+        denied = {denial.end() for denial in self._denial.finditer(text)}
         start = 0
         while start < len(words):
             ends = range(min(len(words), start + LONGEST_PHRASE), start + 1, -1)
             end = next((end for end in ends if " ".join(stems[start:end]) in known), start + 1)
             span = text[words[start].start() : words[end - 1].end()]
-            yield Phrase(" ".join(stems[start:end]), span, start)
+            # "No gilding on the base" denies it only of a part.
+            of_a_part = text.startswith(" on ", words[end - 1].end())
+            is_denied = words[start].start() in denied and not of_a_part
+            yield Phrase(" ".join(stems[start:end]), span, start, is_denied)
             start = end

@@ -34,6 +34,7 @@ _PICTURE_MARGIN = 0.02
 _OPENING = 400
 """The characters of a text that the encoder reads. Names are looked for in all of it."""
 _DECISIVE = 0.25
+_DENIED = 1.0
 
 
 @dataclass
@@ -67,6 +68,15 @@ def _lead(similarities: Vectors, floor: Vectors) -> Vectors:
     return np.asarray(similarities - np.maximum(rival, floor[:, None]))
 
 
+def _drop_denied(phrases: list[Phrase], named: dict[str, dict[int, Cue]]) -> set[int]:
+    """Takes out the names that are denied, and gives the labels that no other phrase names."""
+    denied = {index for p in phrases if p.denied for index in named[p.words.casefold()]}
+    if denied:
+        phrases[:] = [p for p in phrases if not (p.denied and named[p.words.casefold()])]
+        denied -= {index for p in phrases for index in named[p.words.casefold()]}
+    return denied
+
+
 class ZeroShot:
     def __init__(
         self,
@@ -95,6 +105,7 @@ class ZeroShot:
         phrases = [[phrase for text in own for phrase in found[text]] for own in texts]
         keys = {phrase.words.casefold(): phrase.key for own in phrases for phrase in own}
         named = {words: self._named(words, key) for words, key in keys.items()}
+        denied = [set() if paper else _drop_denied(own, named) for own in phrases]
         readings = [self._by_words(own, named) for own in phrases]
         undecided = [row for row, one in enumerate(readings) if paper or not one.decided]
         unnamed = {p.words.casefold() for row in undecided for p in phrases[row]}
@@ -114,6 +125,10 @@ class ZeroShot:
                 self._by_meaning(readings[row], rows)
         if any(record.image_vectors for record in records):
             self._by_pictures(readings, records)
+        for reading, labels in zip(readings, denied, strict=True):
+            for index in labels:  # The encoder finds "not gold" very like gold.
+                reading.evidence[index] = []
+                reading.scores[index] = min(reading.scores[index], 0) - _DENIED
         return readings
 
     def _named(self, words: str, key: str) -> dict[int, Cue]:
