@@ -50,7 +50,7 @@ def test_the_order_of_the_labels_decides_nothing(blank, scheme, method):
 def test_a_denied_name_does_not_speak_for_its_label(blank):
     texts = ["Not gold but silver", "not made of gold", "No gold rim. A gold lid.", "no gold on it"]
     labels = ["gold", "silver", "bronze"]
-    assert best(blank.classify(texts, labels)) == ["silver", "", "gold", "gold"]
+    assert best(blank.classify(texts, labels)) == ["silver", "", "gold", ""]
     guessing = Scheme(labels=labels[:2], best_guess=True)
     assert best(blank.classify(["without gold"], guessing)) == ["silver"]
 

@@ -73,8 +73,6 @@ class Analyser:
             ends = range(min(len(words), start + LONGEST_PHRASE), start + 1, -1)
             end = next((end for end in ends if " ".join(stems[start:end]) in known), start + 1)
             span = text[words[start].start() : words[end - 1].end()]
-            # "No gilding on the base" denies it only of a part.
-            of_a_part = text.startswith(" on ", words[end - 1].end())
-            is_denied = words[start].start() in denied and not of_a_part
+            is_denied = words[start].start() in denied
             yield Phrase(" ".join(stems[start:end]), span, start, is_denied)
             start = end
