@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from aspectkg.articles import Article, Harvest, Retry, Section
 from aspectkg.attributes import AttributeStore
-from aspectkg.classifying_api import RecordClassifier
 from aspectkg.browsing import DoubtPage, Facets
+from aspectkg.classifying_api import RecordClassifier
 from aspectkg.curating import Assignment, Correction, CorrectionPage, Rated, Subject
 from aspectkg.detecting import Detector
 from aspectkg.domain import (
