@@ -93,3 +93,7 @@ def searchable(graph):
         entity.id: sorted(ids(graph.search("anything", entity=entity.id, limit=1000)))
         for entity in graph.iter_entities()
     }
+
+
+def enrichments(graph):
+    return [page.model_dump(mode="json") for page in (graph.all_instances(), graph.attributes())]

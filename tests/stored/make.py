@@ -9,8 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aspectkg
+from aspectkg.mappings import FieldMapping
 from aspectkg_kg.schema import FORMAT_VERSION
-from tests.graph.support import contents, image_id, picture, write_page, write_records
+from tests.graph.support import contents, enrichments, image_id, picture, write_page, write_records
+from tests.objects.support import RIGHT, TRIANGLE, entry, write_json
 
 with TemporaryDirectory() as scratch:
     root = Path(scratch)
@@ -23,12 +25,19 @@ with TemporaryDirectory() as scratch:
     write_records(root / "in/c.jsonl", weir, seeds=[5])
     with aspectkg.open_graph(root / "graph", create=True) as graph:
         graph.build(root / "in")
+        found = [entry(3, "wheel", segmentation=TRIANGLE), entry(3, "wheel", 0.7, RIGHT)]
+        graph.detect(imports=write_json(root / "found.json", found))
+        (root / "tools.csv").write_text("id,name,material\n1,Axe,iron\n")
+        properties = {"material": ["material"]}
+        mapping = FieldMapping(collection="tools", id="id", name="name", properties=properties)
+        graph.load(root / "tools.csv", mapping)
         graph.remove_image(image_id(4))
         graph.review("Mill", image_id(2), "rejected", "Parts")
         graph.review("Weir", image_id(3), "accepted", "Fish")
         (root / "contents.json").write_text(json.dumps(contents(graph)))
+        (root / "enrichments.json").write_text(json.dumps(enrichments(graph)))
     (root / "query.png").write_bytes(picture(3))
     archive = Path(__file__).with_name(f"format-{FORMAT_VERSION}.tar.xz")
     with tarfile.open(archive, "w:xz") as tar:
-        for name in ("graph", "contents.json", "query.png"):
+        for name in ("graph", "contents.json", "enrichments.json", "query.png"):
             tar.add(root / name, name)

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 import aspectkg
 from aspectkg_kg.database import Database
 from aspectkg_kg.schema import FORMAT_VERSION, metadata
-from tests.graph.support import contents, image_id
+from tests.graph.support import contents, enrichments, image_id
 
 
 def assert_holds(now, then):
@@ -32,6 +32,10 @@ def test_a_stored_graph_opens_whole(version, tmp_path):
         archive.extractall(tmp_path, filter="data")
     with aspectkg.open_graph(tmp_path / "graph") as graph:
         assert_holds(contents(graph), json.loads((tmp_path / "contents.json").read_text()))
+        if version > 1:
+            assert_holds(
+                enrichments(graph), json.loads((tmp_path / "enrichments.json").read_text())
+            )
         found = graph.search(image=(tmp_path / "query.png").read_bytes(), types="dam").images
         assert (len(found), found[0].score) == (2, pytest.approx(1, abs=0.02))
         assert graph.check().problems == []
