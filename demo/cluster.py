@@ -21,6 +21,7 @@ from demo.servers import HOST, Postgres, Redis, Seaweed, free_ports
 
 ROLES: tuple[str, ...] = get_args(Role)
 _SERVICES = [role for role in ROLES if role != "gateway" and not role.endswith("-worker")]
+_ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _START_SECONDS = 600  # The first start downloads the models.
 
 
@@ -111,8 +112,16 @@ def _answers(client: httpx.Client, url: str) -> bool:
     return False
 
 
+def _stop(*_: object) -> None:
+    # A second signal would cut the stopping short, and leave processes behind.
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(0)
+
+
 def main(folder: Path) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    for ending in _ENDINGS:
+        signal.signal(ending, _stop)
     stores = [Redis(folder / "redis"), Postgres(folder / "postgres"), Seaweed(folder / "seaweed")]
     with ExitStack() as stack:
         with ThreadPoolExecutor() as starting:
@@ -141,5 +150,3 @@ if __name__ == "__main__":
         main(Path(sys.argv[1] if sys.argv[1:] else ".cluster").absolute())
     except UnavailableError as error:
         sys.exit(str(error))
-    except KeyboardInterrupt:
-        pass
