@@ -15,6 +15,11 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
+def hashed(secret: str) -> str:
+    """Keys and secrets are long and random, so a fast hash with no salt is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
 def image_id(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

@@ -1,12 +1,14 @@
 """Splitting by entity, scoring rankings, and deciding whether a new model is better."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aspectkg.names import digest
 
+T = TypeVar("T")
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -22,6 +24,14 @@ def folds(entities: Iterable[str], count: int, seed: int = 0) -> Ints:
     shuffled = sorted(set(listed), key=lambda entity: digest(str(seed), entity))
     fold_of = {entity: index % count for index, entity in enumerate(shuffled)}
     return np.array([fold_of[entity] for entity in listed], dtype=np.int64)
+
+
+def split_by_entity(
+    items: Sequence[T], entities: Iterable[str], count: int, fold: int, seed: int = 0
+) -> tuple[list[T], list[T]]:
+    """Those outside a fold of entities, and those in it."""
+    pairs = list(zip(items, folds(entities, count, seed) == fold, strict=True))
+    return [item for item, held in pairs if not held], [item for item, held in pairs if held]
 
 
 def rank_metrics(scores: Floats, starts: Ints, true: Ints) -> tuple[Floats, Floats]:
@@ -48,6 +58,11 @@ def list_metrics(scores: Floats, true: NDArray[np.bool_], depths: Sequence[int])
 
 def sigmoid(log_odds: Floats | float) -> Floats:
     return np.asarray((1 + np.tanh(np.divide(log_odds, 2))) / 2)
+
+
+def softmax(scores: Floats) -> Floats:
+    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
 def fit_logistic(

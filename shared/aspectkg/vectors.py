@@ -1,5 +1,6 @@
 """What the embedding and retrieval services exchange."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,3 +54,9 @@ class Hit(BaseModel):
 def unit(rows: Vectors) -> Vectors:
     scaled: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9)
     return scaled
+
+
+def stacked(parts: Sequence[Vectors]) -> Vectors:
+    """Single vectors or blocks of them, as rows."""
+    filled = [part for part in parts if len(part)]
+    return np.vstack(filled) if filled else np.empty((0, 0), np.float32)

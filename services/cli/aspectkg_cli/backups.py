@@ -66,11 +66,14 @@ def copy_graph(
 
 @contextmanager
 def cluster(settings: Settings) -> Iterator[Place]:
-    from aspectkg.rpc.clients import remote_vectors
+    from aspectkg.rpc.clients import Remote
 
     blobs = BlobStore.at(settings.require("blob_url"))
-    with closing(Database.postgres(settings.require("database_url"))) as database:
-        yield Place(database, blobs, remote_vectors(settings))
+    with (
+        closing(Database.postgres(settings.require("database_url"))) as database,
+        closing(Remote(settings, settings.outage_patience)) as remote,
+    ):
+        yield Place(database, blobs, remote.vectors())
 
 
 @contextmanager

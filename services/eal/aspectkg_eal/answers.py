@@ -6,7 +6,7 @@ import numpy as np
 
 from aspectkg.linking import Depth, Evidence, LinkedAspect
 from aspectkg.names import aspect_id
-from aspectkg.scoring import Floats
+from aspectkg.scoring import Floats, softmax
 from aspectkg.vectors import Hit
 from aspectkg_eal.features import FEATURES, Encoded, measure
 from aspectkg_eal.model import LinkModel
@@ -34,8 +34,7 @@ class Verdict:
         if len(profile.tops):
             pairs = zip(self._scorers, self._measures, strict=True)
             scores = np.array([scorer.scores(m.features, FEATURES) for scorer, m in pairs])
-            raised = np.exp(scores - scores.max(axis=1, keepdims=True))
-            self._shares[:, 1:] = raised / raised.sum(axis=1, keepdims=True)
+            self._shares[:, 1:] = softmax(scores)
         self._shares *= (weights / weights.sum())[:, None]
         self._own = self._shares.sum(axis=0)
         self.mass: Floats = np.array([self._own[s:end].sum() for s, end in enumerate(profile.ends)])

@@ -7,7 +7,13 @@ import numpy as np
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.jobs import Learner, Report, Table
-from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, fit_logistic, folds, wins
+from aspectkg.scoring import (
+    MIN_EXAMPLES_TO_ADOPT,
+    Floats,
+    fit_logistic,
+    split_by_entity,
+    wins,
+)
 from aspectkg_eal.features import FEATURES, FIT_FEATURES
 from aspectkg_eal.learners import LEARNERS, Lists, Query, Scorer
 from aspectkg_eal.model import LinkModel
@@ -20,10 +26,8 @@ _LEAST_REFUSED = 0.6
 
 
 def split(samples: Sequence[Sample], fold: int, seed: int = 0) -> tuple[list[Sample], list[Sample]]:
-    """Those outside a fold of entities, and those in it."""
-    held = folds((s.case.document.entity_id for s in samples), FOLDS, seed) == fold
-    pairs = list(zip(samples, held, strict=True))
-    return [s for s, is_held in pairs if not is_held], [s for s, is_held in pairs if is_held]
+    entities = (sample.case.document.entity_id for sample in samples)
+    return split_by_entity(samples, entities, FOLDS, fold, seed)
 
 
 def require_enough(samples: Sequence[Sample]) -> None:

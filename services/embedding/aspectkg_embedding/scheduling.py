@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
 
-import numpy as np
 from prometheus_client import Counter, Gauge, Histogram
 
 from aspectkg import context
@@ -19,7 +18,7 @@ from aspectkg.errors import DeadlineError, ErrorInfo, OutageError, OverloadedErr
 from aspectkg.interfaces import Embedder
 from aspectkg.metrics import SECONDS
 from aspectkg.settings import MIB, Settings
-from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
+from aspectkg.vectors import ImageInfo, ImageVectors, Vectors, stacked
 
 Item = TypeVar("Item", bound=bytes | str)
 Result = TypeVar("Result")
@@ -256,10 +255,6 @@ class _Lane(Generic[Item, Result]):
             return max((now - call.arrived for call in self._queues[priority]), default=0)
 
 
-def _stacked(rows: list[Vectors]) -> Vectors:
-    return np.stack(rows) if rows else np.empty((0, 0), np.float32)
-
-
 class BatchingEmbedder:
     """Implements `aspectkg.interfaces.Embedder` for any number of threads.
 
@@ -283,13 +278,13 @@ class BatchingEmbedder:
     def embed_images(self, images: Sequence[bytes]) -> ImageVectors:
         results = self._images(images)
         rows = [row for _, row in results if row is not None]
-        return ImageVectors([outcome for outcome, _ in results], _stacked(rows))
+        return ImageVectors([outcome for outcome, _ in results], stacked(rows))
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
-        return _stacked(self._queries(texts))
+        return stacked(self._queries(texts))
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        return _stacked(self._passages(texts))
+        return stacked(self._passages(texts))
 
     def embed_words(self, words: Sequence[str]) -> Vectors:
         """A look-up in a table, which gains nothing from a batch, so it joins no queue."""

@@ -12,8 +12,9 @@ from prometheus_client import Gauge
 
 from aspectkg.errors import ForbiddenError, InvalidInputError, OverloadedError, UnauthenticatedError
 from aspectkg.jobs import JobRequest
+from aspectkg.names import hashed
 from aspectkg.settings import Settings
-from aspectkg_gateway.keys import KeyFile, hashed
+from aspectkg_gateway.keys import KeyFile
 
 # A local program may send all its requests at once. Those past the threads wait their turn.
 KEYLESS_CONCURRENT_REQUESTS = 1024

@@ -1,6 +1,5 @@
 """The file of API keys: a line for each, with its name, its scope and its SHA-256."""
 
-import hashlib
 import logging
 import re
 import secrets
@@ -15,6 +14,7 @@ from filelock import FileLock
 
 from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.logs import KEY_PREFIX
+from aspectkg.names import hashed
 
 logger = logging.getLogger(__name__)
 
@@ -28,11 +28,6 @@ class Key(NamedTuple):
     name: str
     scope: str
     sha256: str
-
-
-def hashed(key: str) -> str:
-    """Keys are long and random, so a fast hash with no salt is enough."""
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 def _parse(line: str) -> Key | None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from aspectkg.articles import Harvest
 from aspectkg.interfaces import Studying
-from aspectkg.jobs import JobRequest
+from aspectkg.jobs import JobRequest, Report
 from aspectkg_pipeline import curating, filling, reading, steps, upkeep
 from aspectkg_pipeline.metrics import stage
 from aspectkg_pipeline.steps import Helpers, Work
@@ -34,8 +34,7 @@ def perform(work: Work, request: JobRequest) -> None:
     elif request.filling:
         filling.fill(work, request.filling)
     elif request.kind == "knowledge":
-        report = work.services.record_classifier.study(work.job_id, request)
-        work.services.jobs.set_report(work.job_id, report)
+        _study(work, work.services.record_classifier, request)
     elif request.kind == "correct":
         curating.correct(work, request)
     elif request.kind == "assign":
@@ -49,8 +48,7 @@ def perform(work: Work, request: JobRequest) -> None:
             "similarity": work.services.comparer,
             "attributes": work.services.record_classifier,
         }
-        report = studies[request.task].study(work.job_id, request)
-        work.services.jobs.set_report(work.job_id, report)
+        report = _study(work, studies[request.task], request)
         if report.adopted and request.task == "retrieval":
             curating.rate_changed(work, "keep")
     else:
@@ -58,6 +56,12 @@ def perform(work: Work, request: JobRequest) -> None:
             for batch in _embedded(work, work.helpers, harvested) if work.helpers else harvested:
                 steps.store(work, batch)
         curating.rate_changed(work, "apply" if request.correct else "keep")
+
+
+def _study(work: Work, service: Studying, request: JobRequest) -> Report:
+    report = service.study(work.job_id, request)
+    work.services.jobs.set_report(work.job_id, report)
+    return report
 
 
 def _embedded(

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-import numpy as np
-
 from aspectkg.articles import Article
 from aspectkg.attributes import AttributeStore
 from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
@@ -28,18 +26,13 @@ from aspectkg.rpc import contracts
 from aspectkg.rpc.calling import Connection, Stub
 from aspectkg.settings import Settings
 from aspectkg.similarity import Classifier, Comparer
-from aspectkg.vectors import ImageVectors, Space, Vectors
+from aspectkg.vectors import ImageVectors, Space, Vectors, stacked
 
 _TEXTS_PER_CALL = 256
 _CHARS_PER_CALL = BYTES_PER_CALL // 4
 _ARTICLES_PER_CALL = 1000
 _DETECTIONS_PER_CALL = 16
 _IDS_PER_CALL = 50_000
-
-
-def _stacked(parts: Sequence[Vectors]) -> Vectors:
-    filled = [part for part in parts if len(part)]
-    return np.concatenate(filled) if filled else np.empty((0, 0), np.float32)
 
 
 class _Embedder(Stub):
@@ -55,7 +48,7 @@ class _Embedder(Stub):
         calls = batches(images, IMAGES_PER_CALL, len, BYTES_PER_CALL)
         parts = [self.invoke("embed_images", some) for some in calls]
         outcomes = [outcome for part in parts for outcome in part.outcomes]
-        return ImageVectors(outcomes, _stacked([part.vectors for part in parts]))
+        return ImageVectors(outcomes, stacked([part.vectors for part in parts]))
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         return self._texts("embed_queries", texts)
@@ -65,7 +58,7 @@ class _Embedder(Stub):
 
     def _texts(self, name: str, texts: Sequence[str]) -> Vectors:
         calls = batches(texts, _TEXTS_PER_CALL, len, _CHARS_PER_CALL)
-        return _stacked([self.invoke(name, some) for some in calls])
+        return stacked([self.invoke(name, some) for some in calls])
 
 
 class _Vectors(Stub):
@@ -184,7 +177,3 @@ class Remote:
     def close(self) -> None:
         for connection in self._connections.values():
             connection.close()
-
-
-def remote_vectors(settings: Settings) -> VectorStore:
-    return Remote(settings, settings.outage_patience).vectors()

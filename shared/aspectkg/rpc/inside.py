@@ -1,11 +1,11 @@
 """What one service of a cluster demands of another that calls it."""
 
-import hashlib
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from aspectkg.errors import IncompatibleGraphError, OverloadedError, UnavailableError
+from aspectkg.names import hashed
 from aspectkg.rpc import contracts
 from aspectkg.rpc.contracts import Contract
 from aspectkg.rpc.methods import Method
@@ -15,12 +15,8 @@ from aspectkg.settings import Settings
 _CALLS_AT_ONCE = 128
 
 
-def _hashed(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()
-
-
 def create_server(services: Mapping[Contract, object], settings: Settings) -> Server:
-    accepted = {_hashed(f"Bearer {s.get_secret_value()}") for s in settings.service_secret}
+    accepted = {hashed(f"Bearer {s.get_secret_value()}") for s in settings.service_secret}
     makes_vectors = contracts.EMBEDDER in services
     models = contracts.models_token(settings.models())
     places = threading.Semaphore(_CALLS_AT_ONCE)
@@ -28,7 +24,7 @@ def create_server(services: Mapping[Contract, object], settings: Settings) -> Se
     @contextmanager
     def admit(_: Method, headers: Headers) -> Iterator[None]:
         # Not "unauthenticated", which the gateway would pass on as a fault of its caller's key.
-        if accepted and _hashed(headers.get("authorization", "")) not in accepted:
+        if accepted and hashed(headers.get("authorization", "")) not in accepted:
             raise UnavailableError("The services do not have the same ASPECTKG_SERVICE_SECRET.")
         if makes_vectors and headers.get(contracts.MODELS_HEADER, models) != models:
             raise IncompatibleGraphError(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from aspectkg.classifying import Classification, Evidence, LabelPrediction, Scheme
-from aspectkg.scoring import Floats
+from aspectkg.scoring import Floats, softmax
 from aspectkg_enrichment.attributes.cues import Profile
-from aspectkg_enrichment.attributes.zero_shot import ENOUGH, Reading, softmax
+from aspectkg_enrichment.attributes.zero_shot import ENOUGH, Reading
 
 _SHARPNESS = 3.0
 _NONE_OF_THEM = 0.3

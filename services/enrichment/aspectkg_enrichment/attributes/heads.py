@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from aspectkg.scoring import Floats
-from aspectkg_enrichment.attributes.zero_shot import Reading, softmax
+from aspectkg.scoring import Floats, softmax
+from aspectkg_enrichment.attributes.zero_shot import Reading
 
 _PENALTY = 0.1
 Widths = dict[str, int]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
 from aspectkg.thesaurus import match_key
-from aspectkg.vectors import Vectors
+from aspectkg.vectors import Vectors, unit
 
 KIND_OF = frozenset({"broader", "in group", "hypernym", "instance of"})
 """The relations by which a word names a kind of the label."""
@@ -140,8 +140,3 @@ class WordVectors:
             known = [key] if key in self._rows else key.split()
             found[row] = self._table[[self._rows[w] for w in known if w in self._rows]].sum(axis=0)
         return unit(found)
-
-
-def unit(vectors: Vectors) -> Vectors:
-    scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled

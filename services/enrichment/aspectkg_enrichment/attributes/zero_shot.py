@@ -7,10 +7,10 @@ import numpy as np
 
 from aspectkg.classifying import Described, Evidence, Scheme
 from aspectkg.errors import InvalidInputError
-from aspectkg.scoring import Floats
-from aspectkg.vectors import Vectors
+from aspectkg.scoring import Floats, softmax
+from aspectkg.vectors import Vectors, unit
 from aspectkg_enrichment.attributes.cues import Cue, Embed, Vocabulary
-from aspectkg_enrichment.attributes.networks import Network, WordVectors, unit
+from aspectkg_enrichment.attributes.networks import Network, WordVectors
 from aspectkg_enrichment.attributes.words import Analyser, Phrase, tidy
 
 ENOUGH = 0.3
@@ -54,11 +54,6 @@ class Reading:
     def decided(self) -> bool:
         second, first = np.sort(self.scores)[-2:]
         return bool(self.strengths.max() > _MOST_BY_SIMILARITY and first - second >= _DECISIVE)
-
-
-def softmax(scores: Floats) -> Floats:
-    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
 def _lead(similarities: Vectors, floor: Vectors) -> Vectors:

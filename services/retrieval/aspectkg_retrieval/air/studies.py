@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.interfaces import JobStore
 from aspectkg.jobs import JobCounts, Report, Row, Table
 from aspectkg.names import digest
-from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, folds, margin, wins
+from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, margin, split_by_entity, wins
 from aspectkg.vectors import Vectors
 from aspectkg_retrieval.air import belonging, cases, measures, projection
 from aspectkg_retrieval.air.belonging import Trial
@@ -20,18 +19,10 @@ from aspectkg_retrieval.air.galleries import Scorer
 from aspectkg_retrieval.air.library import LEAST_RIVALS, Library
 from aspectkg_retrieval.air.model import AirModel, Thresholds
 
-T = TypeVar("T")
-
 FOLDS = 5
 _SHARES = (0, 0.1, 0.25, 0.5, 1, 2, 4)
 _LEAST_PLACEMENTS = 100
 _LEAST_GAIN = 0.25
-
-
-def _split(items: Sequence[T], names: Sequence[str], fold: int, seed: int = 0) -> list[list[T]]:
-    """Those outside a fold of entities, and those in it."""
-    held = folds(names, FOLDS, seed) == fold
-    return [[x for x, h in zip(items, held, strict=True) if h == side] for side in (False, True)]
 
 
 def _names(found: Sequence[Case]) -> list[str]:
@@ -84,8 +75,8 @@ class Study:
 
     def train(self) -> tuple[AirModel, Report]:
         """Fits on three fifths, weighs the result on one, and tries it on the last."""
-        rest, held = _split(self.cases, _names(self.cases), 0)
-        inner, choosing = _split(rest, _names(rest), 0, seed=1)
+        rest, held = split_by_entity(self.cases, _names(self.cases), FOLDS, 0)
+        inner, choosing = split_by_entity(rest, _names(rest), FOLDS, 0, seed=1)
         placed = [(case.clip, case.placed) for case in held]
         independent = len(measures.by_aspect(placed)) >= MIN_EXAMPLES_TO_ADOPT
 
@@ -140,7 +131,7 @@ class Study:
 
     def cross_validated(self, trials: dict[str, Trial]) -> Iterator[tuple[list[str], Thresholds]]:
         for fold in range(FOLDS):
-            rest, held = _split(list(trials), list(trials), fold)
+            rest, held = split_by_entity(list(trials), list(trials), FOLDS, fold)
             yield held, belonging.fit([trials[name] for name in rest])
 
     def _thresholds(self, scorer: Scorer) -> tuple[Thresholds | None, bool]:
@@ -167,7 +158,7 @@ class Study:
     def evaluate(self) -> Report:
         papers: dict[str, Floats] = {}
         for fold in range(FOLDS):
-            rest, held = _split(self.cases, _names(self.cases), fold)
+            rest, held = split_by_entity(self.cases, _names(self.cases), FOLDS, fold)
             weights = self._fit(rest)
             for name, case in zip(_names(held), held, strict=True):
                 projected = projection.project(weights, case.queries)
