@@ -91,7 +91,7 @@ def test_a_backup_taken_during_a_build_restores_clean(start, tmp_path):
         job_id = submit(cluster.graph, many_records(tmp_path / "in", 4 * RECORDS))
         until(lambda: cluster.graph.job(job_id).counts.added)
         run_json("backup", tmp_path / "backup", "--cluster", **cluster.environment)
-    with start(task_attempts=2, outage_patience=0) as cluster:
+    with start(task_attempts=2) as cluster:
         graph = cluster.graph
         run_json("restore", tmp_path / "backup", "--cluster", **cluster.environment)
         assert graph.job(job_id).status == "interrupted"
