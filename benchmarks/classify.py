@@ -15,9 +15,9 @@ import numpy as np
 
 import aspectkg
 from aspectkg.classifying import Scheme
+from aspectkg.formats.spreadsheets import write_csv
 from aspectkg.graph import Graph
 from aspectkg.scoring import Floats
-from aspectkg.spreadsheets import write_csv
 from aspectkg_cli.following import print_report
 from aspectkg_enrichment.attributes.studies import NO_ANSWER, baselines, confusion, summary
 from benchmarks.data import DATA

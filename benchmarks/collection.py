@@ -6,9 +6,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from aspectkg.formats.spreadsheets import write_table
+from aspectkg.formats.tables import read_table
 from aspectkg.jobs import Report, Table
-from aspectkg.spreadsheets import write_table
-from aspectkg.tables import read_table
 from aspectkg_cli.following import print_report
 from benchmarks.data import DATA
 from tests.support import run

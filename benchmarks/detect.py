@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from aspectkg import coco
+from aspectkg.formats import coco
 from aspectkg.settings import Settings
 from aspectkg_embedding.objects.service import DetectorService
 from aspectkg_embedding.service import EmbeddingService

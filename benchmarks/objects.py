@@ -15,8 +15,8 @@ from PIL import Image
 from pycocotools import mask as rle
 
 import aspectkg
-from aspectkg import coco, masks
 from aspectkg.categories import coco_categories
+from aspectkg.formats import coco, masks
 from aspectkg.names import aspect_id, image_id
 from aspectkg.objects import CROPS
 from aspectkg.settings import Settings

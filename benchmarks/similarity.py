@@ -13,8 +13,8 @@ from scipy.stats import spearmanr
 
 import aspectkg
 from aspectkg.blobs import BlobStore
+from aspectkg.formats.image_pairs import names_of, read_pairs
 from aspectkg.graph import Graph
-from aspectkg.image_pairs import names_of, read_pairs
 from aspectkg.settings import Settings
 from aspectkg_embedding.service import EmbeddingService
 from aspectkg_retrieval.similarity import vocabulary

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from skimage import data_dir
 
+from aspectkg.formats.wordnet import Synset, read_nouns, read_senses
 from aspectkg.settings import Settings
 from aspectkg.vectors import Vectors
-from aspectkg.wordnet import Synset, read_nouns, read_senses
 from aspectkg_embedding.service import EmbeddingService
 from aspectkg_retrieval.similarity import lexicon, vocabulary
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aspectkg.errors import InvalidInputError, TooLargeError
-from aspectkg.tables import read_table
+from aspectkg.formats.tables import read_table
 
 
 def rows(folder, content, **options):

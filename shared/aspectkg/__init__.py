@@ -30,7 +30,7 @@ def open_graph(
     if isinstance(target, str) and target.startswith(URL_SCHEMES):
         from pydantic import SecretStr
 
-        from aspectkg.client import Client
+        from aspectkg.rest.client import Client
         from aspectkg.settings import load_settings
 
         settings = settings or load_settings()

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from aspectkg.articles import Article, Section, TextLink
 from aspectkg.errors import InvalidInputError
-from aspectkg.json_lines import read_lines
+from aspectkg.formats.json_lines import read_lines
 from aspectkg.linking import Failure
 from aspectkg.names import fold
 

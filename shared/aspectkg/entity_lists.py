@@ -7,8 +7,8 @@ from pathlib import Path
 
 from aspectkg.eal_dataset import read_examples
 from aspectkg.errors import InvalidInputError, NotFoundError
+from aspectkg.formats.json_lines import LINES_NAME
 from aspectkg.harvesting import EntityType
-from aspectkg.json_lines import LINES_NAME
 from aspectkg.linking import Failure
 from aspectkg.names import fold, nearest, page_url
 from aspectkg.settings import load_settings

@@ -8,7 +8,6 @@ from typing import Self, TypeVar
 from aspectkg.attributes import Collections
 from aspectkg.browsing import Browsing
 from aspectkg.classifying_api import Classifying
-from aspectkg.coco_files import with_pictures
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
@@ -26,8 +25,9 @@ from aspectkg.domain import (
 )
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.coco_files import with_pictures
+from aspectkg.formats.image_pairs import with_folders
 from aspectkg.harvesting import Estimate, WebRequest
-from aspectkg.image_pairs import with_folders
 from aspectkg.jobs import (
     ACTIVE,
     EXAMPLES_PER_STUDY,

@@ -11,8 +11,8 @@ from socket import gethostname
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from aspectkg.collection_files import named_pictures
 from aspectkg.errors import InvalidInputError, NotFoundError, TooLargeError
+from aspectkg.formats.collection_files import named_pictures
 from aspectkg.jobs import JobRequest
 from aspectkg.names import digest
 from aspectkg.settings import MIB, load_settings

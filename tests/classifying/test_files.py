@@ -5,7 +5,7 @@ import pytest
 
 from aspectkg.classifying import Described, Scheme
 from aspectkg.errors import InvalidInputError
-from aspectkg.spreadsheets import write_table
+from aspectkg.formats.spreadsheets import write_table
 from aspectkg_cli.main import main
 from aspectkg_enrichment.attributes.studies import groups
 from tests.classifying.pottery import EXPECTED, LABELS, TEXTS, best

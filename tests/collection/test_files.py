@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aspectkg import workbooks
 from aspectkg.errors import InvalidInputError, TooLargeError
-from aspectkg.spreadsheets import write_table
-from aspectkg.tables import read_table
-from aspectkg.thesaurus import read_thesaurus
+from aspectkg.formats import workbooks
+from aspectkg.formats.spreadsheets import write_table
+from aspectkg.formats.tables import read_table
+from aspectkg.formats.thesaurus import read_thesaurus
 from tests.collection.support import EX, THESAURUS
 
 

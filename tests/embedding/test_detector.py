@@ -9,10 +9,11 @@ import pytest
 from PIL import Image, ImageOps
 from skimage import data as photographs
 
-from aspectkg import context, masks
+from aspectkg import context
 from aspectkg.categories import coco_categories
 from aspectkg.detecting import Box
 from aspectkg.errors import DeadlineError, ModelError, OverloadedError
+from aspectkg.formats import masks
 from aspectkg.settings import Settings
 from aspectkg_embedding.objects.pretrained import categories_of
 from aspectkg_embedding.objects.service import DetectorService

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as rle
 
-from aspectkg import coco, masks
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats import coco, masks
 from tests.objects.support import LEFT, RIGHT, TRIANGLE, write_json
 
 quick = settings(derandomize=True, max_examples=150, deadline=None)

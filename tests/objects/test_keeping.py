@@ -5,8 +5,8 @@ import pytest
 from pycocotools.coco import COCO
 
 import aspectkg
-from aspectkg.coco_export import write_instances
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.coco_export import write_instances
 from aspectkg.objects import CROPS
 from aspectkg_cli import backups
 from benchmarks.data import DATA

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.judging import export_sheet
-from aspectkg.ratings import fleiss_kappa, read_sheets
-from aspectkg.spreadsheets import safe_cell
+from aspectkg.formats.judging import export_sheet
+from aspectkg.formats.ratings import fleiss_kappa, read_sheets
+from aspectkg.formats.spreadsheets import safe_cell
 from aspectkg_cli.judging import export, score
 from tests.graph.support import ids, image_id, write_records
 

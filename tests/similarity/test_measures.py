@@ -9,9 +9,10 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 import aspectkg
-from aspectkg import errors, wordnet
+from aspectkg import errors
+from aspectkg.formats import wordnet
+from aspectkg.formats.tables import read_table
 from aspectkg.settings import Settings
-from aspectkg.tables import read_table
 from aspectkg_embedding.classifier import ClassifierService
 from aspectkg_embedding.service import EmbeddingService
 from aspectkg_retrieval.similarity.evaluation import spearman, with_interval

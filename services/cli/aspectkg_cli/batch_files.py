@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from aspectkg.batching import batches
 from aspectkg.eal_dataset import Example, read_examples
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.json_lines import read_lines
 from aspectkg.graph import MAX_BATCH_CHARS, Graph
-from aspectkg.json_lines import read_lines
 from aspectkg.linking import AnnotateRequest, Failure, answer_valid
 from aspectkg.settings import MIB, load_settings
 from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file

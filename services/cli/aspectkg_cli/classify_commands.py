@@ -12,12 +12,12 @@ import typer
 from aspectkg.classifying import Classification, Described, Method, Scheme, classify_all
 from aspectkg.classifying_api import checked
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.spreadsheets import Cell, copied, write_table
+from aspectkg.formats.tables import Row, read_table
 from aspectkg.graph import Graph, OnProgress
 from aspectkg.jobs import Job
 from aspectkg.names import fold
 from aspectkg.settings import load_settings
-from aspectkg.spreadsheets import Cell, copied, write_table
-from aspectkg.tables import Row, read_table
 from aspectkg_cli.collection_commands import fill_graph
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,

@@ -7,7 +7,7 @@ import typer
 
 from aspectkg.attributes import Attribute
 from aspectkg.errors import InvalidInputError
-from aspectkg.spreadsheets import Cell, write_table
+from aspectkg.formats.spreadsheets import Cell, write_table
 from aspectkg_cli import dataset_commands
 from aspectkg_cli.collection_commands import (
     CollectionOption,

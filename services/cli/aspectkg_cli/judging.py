@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from aspectkg.formats.judging import KEY_FILE, RATERS_FOLDER, export_sheet
+from aspectkg.formats.ratings import read_sheets
 from aspectkg.graph import Graph
-from aspectkg.judging import KEY_FILE, RATERS_FOLDER, export_sheet
-from aspectkg.ratings import read_sheets
 from aspectkg_cli.following import print_report
 from aspectkg_cli.output import count, plain, print_json, say
 

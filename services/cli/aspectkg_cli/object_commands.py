@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 from pydantic import BaseModel
 
-from aspectkg import coco
 from aspectkg.batching import BYTES_PER_CALL, batches
-from aspectkg.coco_export import write_instances
 from aspectkg.detecting import Detection
 from aspectkg.errors import ErrorInfo, InvalidInputError
+from aspectkg.formats import coco
+from aspectkg.formats.coco_export import write_instances
 from aspectkg.graph import Graph
 from aspectkg.objects import RELATED_INSTANCES, Instance, Relation
 from aspectkg.pictures import picture_files, read_picture

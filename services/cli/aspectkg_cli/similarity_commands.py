@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
-from aspectkg import image_pairs
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats import image_pairs
+from aspectkg.formats.spreadsheets import Cell, copied, write_csv, write_xlsx
+from aspectkg.formats.tables import Row
+from aspectkg.formats.workbooks import is_workbook
 from aspectkg.graph import Graph
 from aspectkg.names import fold
 from aspectkg.pictures import read_picture
 from aspectkg.settings import load_settings
 from aspectkg.similarity import SIMILAR_IMAGES, Measure, SharedConcept
-from aspectkg.spreadsheets import Cell, copied, write_csv, write_xlsx
-from aspectkg.tables import Row
-from aspectkg.workbooks import is_workbook
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
     GraphOption,

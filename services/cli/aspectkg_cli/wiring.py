@@ -47,7 +47,7 @@ def open_folder(
     if server is None:
         return Embedded.shared(folder, settings).application
 
-    from aspectkg.client import Client
+    from aspectkg.rest.client import Client
 
     # The server would otherwise answer with its own model, not the one asked for.
     for name, space in _MODEL_SETTINGS.items():

@@ -14,10 +14,10 @@ from aspectkg.articles import (
     Harvest,
     Section,
 )
-from aspectkg.collection_files import Entry, is_collection_file, read_entries
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.collection_files import Entry, is_collection_file, read_entries
+from aspectkg.formats.thesaurus import Thesaurus, read_thesaurus
 from aspectkg.mappings import FieldMapping
-from aspectkg.thesaurus import Thesaurus, read_thesaurus
 from aspectkg_crawler.collection_values import Matcher
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import list_folder

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from aspectkg.articles import Harvest, StatedValue
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.thesaurus import Thesaurus, match_key
 from aspectkg.mappings import FieldMapping
-from aspectkg.thesaurus import Thesaurus, match_key
 from aspectkg_crawler.problems import LeftOutError, left_out
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from aspectkg.articles import Harvest
 from aspectkg.eal_dataset import is_example, parse_example
 from aspectkg.errors import InvalidInputError
-from aspectkg.json_lines import read_lines
+from aspectkg.formats.json_lines import read_lines
 from aspectkg.names import fold
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.dumps import dump_article, is_dump_line

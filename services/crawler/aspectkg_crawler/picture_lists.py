@@ -9,8 +9,8 @@ from pathlib import Path
 
 from aspectkg.articles import RECORDS_SITE, Article, Harvest
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.tables import MAX_HEADER_LINE, SEPARATORS, Row, read_table
 from aspectkg.names import fold
-from aspectkg.tables import MAX_HEADER_LINE, SEPARATORS, Row, read_table
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.images import ImageCollector
 from aspectkg_crawler.outline import DEFAULT_LANGUAGE, Outline, distinct, part_name, tidy

@@ -10,10 +10,10 @@ from aspectkg import layout
 from aspectkg.articles import Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Harvested
 from aspectkg.jobs import JobRequest
-from aspectkg.json_lines import LINES_NAME, TAR_NAME
 from aspectkg.settings import Settings
 from aspectkg.uploads import Unpacked, unpacked
 from aspectkg_crawler.collection import CollectionReader

@@ -19,8 +19,8 @@ from aspectkg.attributes import (
 from aspectkg.classifying import Classification
 from aspectkg.domain import Verdict, next_offset
 from aspectkg.errors import InvalidInputError, NotFoundError
+from aspectkg.formats.thesaurus import match_key
 from aspectkg.names import digest
-from aspectkg.thesaurus import match_key
 from aspectkg_kg import links, schema
 from aspectkg_kg.database import AnyRow, Database, in_lists, insert_all
 from aspectkg_kg.entities import ARTICLE_ORDER

@@ -17,9 +17,9 @@ from pydantic.alias_generators import to_snake
 from aspectkg.batching import batches
 from aspectkg.errors import InvalidInputError
 from aspectkg.linking import Failure
+from aspectkg.rest.wire import fails_alone
 from aspectkg.rpc import codec
 from aspectkg.rpc.codec import REQUIRED, Member
-from aspectkg.wire import fails_alone
 
 _ITEMS_PER_MESSAGE = 500
 _CONFIG = ConfigDict(arbitrary_types_allowed=True)

@@ -8,9 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from aspectkg import masks, pictures
+from aspectkg import pictures
 from aspectkg.detecting import Box, Detected, Detection, Mask
 from aspectkg.errors import ErrorInfo, InvalidInputError, ModelError
+from aspectkg.formats import masks
 from aspectkg.settings import Settings
 from aspectkg.vectors import ImageInfo
 

@@ -15,10 +15,11 @@ from pycocotools import mask as runs
 from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
-from aspectkg import coco, masks, pictures
-from aspectkg.coco_files import ByName, split_sources
+from aspectkg import pictures
 from aspectkg.detecting import Detected, Detection
 from aspectkg.errors import AspectKGError, InvalidInputError, ModelError
+from aspectkg.formats import coco, masks
+from aspectkg.formats.coco_files import ByName, split_sources
 from aspectkg.jobs import FineTuning, JobCounts, JobItem, JobRequest, Report, Row, Table
 from aspectkg.names import image_id
 from aspectkg.settings import Settings

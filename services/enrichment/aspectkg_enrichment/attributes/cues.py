@@ -11,7 +11,7 @@ from rapidfuzz.distance.Levenshtein import normalized_similarity
 from rapidfuzz.process import extractOne
 
 from aspectkg.classifying import Scheme
-from aspectkg.thesaurus import match_key
+from aspectkg.formats.thesaurus import match_key
 from aspectkg.vectors import Vectors
 from aspectkg_enrichment.attributes.networks import KIND_OF, Network
 from aspectkg_enrichment.attributes.words import Analyser

@@ -8,12 +8,12 @@ import numpy as np
 from aspectkg.attributes import AttributeFilter, AttributeStore
 from aspectkg.classifying import Described
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.tables import read_table
+from aspectkg.formats.thesaurus import match_key
 from aspectkg.interfaces import Metadata, VectorStore
 from aspectkg.jobs import AttributeStudy, JobItem
 from aspectkg.names import digest
 from aspectkg.scoring import Ints
-from aspectkg.tables import read_table
-from aspectkg.thesaurus import match_key
 from aspectkg.vectors import IMAGES
 from aspectkg_enrichment.attributes.cues import Profile
 from aspectkg_enrichment.attributes.studies import NO_ANSWER

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from aspectkg import wordnet
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError, NotFoundError, TooLargeError
+from aspectkg.formats import wordnet
+from aspectkg.formats.thesaurus import read_thesaurus
 from aspectkg.names import digest
-from aspectkg.thesaurus import read_thesaurus
 from aspectkg.vectors import Vectors
 from aspectkg_enrichment.attributes.networks import Details, Network, NetworkDraft, WordVectors
 

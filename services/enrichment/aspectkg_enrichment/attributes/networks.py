@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
-from aspectkg.thesaurus import match_key
+from aspectkg.formats.thesaurus import match_key
 from aspectkg.vectors import Vectors, unit
 
 KIND_OF = frozenset({"broader", "in group", "hypernym", "instance of"})

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aspectkg.classifying import Classification, Described, Scheme, classify_all
+from aspectkg.formats.thesaurus import match_key
 from aspectkg.jobs import Report, Row, Table
 from aspectkg.names import digest, fold
 from aspectkg.scoring import MIN_EXAMPLES_TO_ADOPT, Floats, Ints, folds, wins
-from aspectkg.thesaurus import match_key
 from aspectkg_enrichment.attributes import heads
 from aspectkg_enrichment.attributes.answers import answer
 from aspectkg_enrichment.attributes.words import tidy

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import Stemmer
 
-from aspectkg.thesaurus import match_key
+from aspectkg.formats.thesaurus import match_key
 
 LONGEST_PHRASE = 5
 _SHORT_STEM = 4

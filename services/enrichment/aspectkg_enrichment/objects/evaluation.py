@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from aspectkg import coco
 from aspectkg.batching import BYTES_PER_CALL, batches
-from aspectkg.coco_files import ByName, split_sources
 from aspectkg.detecting import Detection, Detector
 from aspectkg.errors import ErrorInfo, InvalidInputError
+from aspectkg.formats import coco
+from aspectkg.formats.coco_files import ByName, split_sources
 from aspectkg.jobs import JobItem, JobRequest, Report, Row, Table
 from aspectkg.objects import CONFIDENT
 from aspectkg.pictures import picture_files, read_picture

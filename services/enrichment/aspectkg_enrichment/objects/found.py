@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from aspectkg.coco import Annotation
+from aspectkg.formats.coco import Annotation
 from aspectkg.jobs import JobItem
 from aspectkg.names import digest, fold
 from aspectkg.objects import Instance

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
-from aspectkg import coco
 from aspectkg.batching import batches
-from aspectkg.coco_files import ByName, split_sources
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats import coco
+from aspectkg.formats.coco_files import ByName, split_sources
 from aspectkg.jobs import JobItem, JobRequest
 from aspectkg.names import image_id
 from aspectkg.objects import IMPORTED, ImageObjects, InstanceStore

@@ -7,9 +7,9 @@ import numpy as np
 
 from aspectkg.batching import BYTES_PER_CALL, batches
 from aspectkg.blobs import BlobStore
-from aspectkg.coco import Annotation
 from aspectkg.detecting import Detector
 from aspectkg.errors import ErrorInfo, InvalidInputError
+from aspectkg.formats.coco import Annotation
 from aspectkg.interfaces import Embedder, JobStore, Metadata, VectorStore, require_model
 from aspectkg.jobs import JobCounts, JobItem, JobRequest, Report
 from aspectkg.objects import CONFIDENT, CROPS, ImageObjects, Instance, InstanceStore, crop_tags

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from aspectkg.attribute_client import AttributeQuery, AttributeReview
 from aspectkg.attributes import Attribute, AttributePage, CollectionList
+from aspectkg.rest.attributes import AttributeQuery, AttributeReview
 from aspectkg_gateway.http import routes
 from aspectkg_gateway.http.routes import Served
 

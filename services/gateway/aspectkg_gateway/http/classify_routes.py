@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from aspectkg.classifying_client import ClassifyRequest, ClassifyResponse
+from aspectkg.rest.classifying import ClassifyRequest, ClassifyResponse
 from aspectkg_gateway.http import routes
 from aspectkg_gateway.http.guard import READ_ONLY
 from aspectkg_gateway.http.routes import Served

@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter
 
-from aspectkg.object_client import DetectRequest, DetectResponse
 from aspectkg.objects import (
     IMAGES_PER_EXPORT,
     RELATED_INSTANCES,
@@ -13,6 +12,7 @@ from aspectkg.objects import (
     RelatedPage,
     Relation,
 )
+from aspectkg.rest.objects import DetectRequest, DetectResponse
 from aspectkg_gateway.http import routes
 from aspectkg_gateway.http.guard import READ_ONLY
 from aspectkg_gateway.http.routes import Served

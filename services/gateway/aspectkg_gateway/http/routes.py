@@ -32,7 +32,7 @@ from aspectkg.linking import (
     Ranking,
     answer_valid,
 )
-from aspectkg.wire import (
+from aspectkg.rest.wire import (
     AssignRequest,
     Batch,
     EmbedRequest,

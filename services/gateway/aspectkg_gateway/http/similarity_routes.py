@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
+from aspectkg.rest.similarity import PairRequest, PropertiesRequest, SignaturesRequest
+from aspectkg.rest.wire import EmbedResponse
 from aspectkg.similarity import SIMILAR_IMAGES, Comparison, PropertyCounts, SimilarPage
-from aspectkg.similarity_client import PairRequest, PropertiesRequest, SignaturesRequest
-from aspectkg.wire import EmbedResponse
 from aspectkg_gateway.http import routes
 from aspectkg_gateway.http.guard import READ_ONLY
 from aspectkg_gateway.http.routes import Served

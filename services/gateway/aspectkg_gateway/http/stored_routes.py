@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
+from aspectkg.rest.stored import VectorsRequest, VectorsResponse
 from aspectkg.stored import EntityText
-from aspectkg.stored_client import VectorsRequest, VectorsResponse
 from aspectkg_gateway.http import routes
 from aspectkg_gateway.http.guard import READ_ONLY
 from aspectkg_gateway.http.routes import Served

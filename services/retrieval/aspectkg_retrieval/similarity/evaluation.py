@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from aspectkg import image_pairs
 from aspectkg.batching import batches
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats import image_pairs
+from aspectkg.formats.tables import Row
 from aspectkg.jobs import JobCounts, JobItem, Report, Table
 from aspectkg.scoring import Floats, Ints
 from aspectkg.settings import Settings
-from aspectkg.tables import Row
 from aspectkg.vectors import Vectors
 from aspectkg_retrieval.similarity.service import Reader, Transform
 

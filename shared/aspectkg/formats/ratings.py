@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.judging import ANSWER_COLUMN, DEPTHS, ID_COLUMN, METHODS, Key, Question
+from aspectkg.formats.tables import read_table
 from aspectkg.jobs import Report, Row, Table
-from aspectkg.judging import ANSWER_COLUMN, DEPTHS, ID_COLUMN, METHODS, Key, Question
 from aspectkg.names import fold
-from aspectkg.tables import read_table
 
 Verdicts = Mapping[Question, float]
 """The majority's word: 1 for yes, 0 for no, and a half for a tie."""

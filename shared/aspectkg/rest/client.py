@@ -11,9 +11,6 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from aspectkg.attribute_client import CollectionsClient
-from aspectkg.browsing_client import BrowsingClient
-from aspectkg.classifying_client import ClassifyingClient
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment, CorrectionPage
 from aspectkg.domain import (
     AspectDetail,
@@ -44,13 +41,13 @@ from aspectkg.graph import (
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
-from aspectkg.object_client import ObjectsClient
-from aspectkg.settings import Settings, load_settings
-from aspectkg.similarity_client import ComparingClient
-from aspectkg.stored_client import StoredClient
-from aspectkg.uploads import send_files
-from aspectkg.vectors import ImageVectors
-from aspectkg.wire import (
+from aspectkg.rest.attributes import CollectionsClient
+from aspectkg.rest.browsing import BrowsingClient
+from aspectkg.rest.classifying import ClassifyingClient
+from aspectkg.rest.objects import ObjectsClient
+from aspectkg.rest.similarity import ComparingClient
+from aspectkg.rest.stored import StoredClient
+from aspectkg.rest.wire import (
     AssignRequest,
     Batch,
     EmbedRequest,
@@ -62,6 +59,9 @@ from aspectkg.wire import (
     TextSearch,
     Uploaded,
 )
+from aspectkg.settings import Settings, load_settings
+from aspectkg.uploads import send_files
+from aspectkg.vectors import ImageVectors
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -10,10 +10,10 @@ import orjson
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, ValidationError
 from pydantic_core import from_json
 
-from aspectkg import masks
 from aspectkg.categories import coco_categories
 from aspectkg.detecting import Box, Detection
 from aspectkg.errors import InvalidInputError, TooLargeError, needs_extra
+from aspectkg.formats import masks
 from aspectkg.names import fold
 from aspectkg.settings import MIB
 

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from aspectkg.errors import TooLargeError, needs_extra
-from aspectkg.workbooks import MAX_ROWS, is_workbook
+from aspectkg.formats.workbooks import MAX_ROWS, is_workbook
 
 Cell = str | int | float | Decimal | None
 

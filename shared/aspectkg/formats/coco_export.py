@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from aspectkg import coco
 from aspectkg.categories import coco_categories
 from aspectkg.detecting import Detection
+from aspectkg.formats import coco
 from aspectkg.objects import ImageObjects, Objects
 
 _FIRST_OWN_CATEGORY = 1001

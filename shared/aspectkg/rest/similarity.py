@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from aspectkg.errors import InvalidInputError
+from aspectkg.rest.wire import EmbedRequest, EmbedResponse, Request
 from aspectkg.similarity import (
     SIMILAR_IMAGES,
     Comparing,
@@ -16,7 +17,6 @@ from aspectkg.similarity import (
     SimilarPage,
 )
 from aspectkg.vectors import ImageVectors
-from aspectkg.wire import EmbedRequest, EmbedResponse, Request
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from aspectkg.classifying import Classification, Described, Scheme
 from aspectkg.classifying_api import Classifying, M, checked
-from aspectkg.wire import Request
+from aspectkg.rest.wire import Request
 
 
 class ClassifyRequest(Request):

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from aspectkg.domain import Aspect, Entity
 from aspectkg.errors import InvalidInputError, NotFoundError
+from aspectkg.formats.spreadsheets import write_csv
 from aspectkg.graph import Graph
 from aspectkg.names import digest, fold
-from aspectkg.spreadsheets import write_csv
 
 KEY_FILE = "key.json"
 RATERS_FOLDER = "raters"

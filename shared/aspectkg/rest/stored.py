@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from aspectkg.rest.wire import Request
 from aspectkg.stored import EntityText, Stored, StoredVectors
-from aspectkg.wire import Request
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from aspectkg.errors import InvalidInputError, TooLargeError
+from aspectkg.formats.workbooks import is_workbook, open_sheets
 from aspectkg.names import fold
-from aspectkg.workbooks import is_workbook, open_sheets
 
 SEPARATORS = ",;\t|"
 MAX_HEADER_LINE = 50

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
-from aspectkg.coco import Picture, id_of, read_lists
 from aspectkg.errors import InvalidInputError
+from aspectkg.formats.coco import Picture, id_of, read_lists
 from aspectkg.names import fold
 from aspectkg.pictures import is_picture
 

@@ -15,7 +15,7 @@ from aspectkg.attributes import (
     Collections,
 )
 from aspectkg.domain import Verdict
-from aspectkg.wire import Request
+from aspectkg.rest.wire import Request
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -20,7 +20,7 @@ from aspectkg.objects import (
     RelatedPage,
     Relation,
 )
-from aspectkg.wire import EmbedRequest
+from aspectkg.rest.wire import EmbedRequest
 
 M = TypeVar("M", bound=BaseModel)
 

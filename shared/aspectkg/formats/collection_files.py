@@ -12,12 +12,12 @@ from typing import Any
 import orjson
 
 from aspectkg.errors import InvalidInputError, TooLargeError
-from aspectkg.json_lines import LINES_NAME, read_lines
+from aspectkg.formats.json_lines import LINES_NAME, read_lines
+from aspectkg.formats.tables import column_key, read_table
+from aspectkg.formats.workbooks import is_workbook
 from aspectkg.mappings import FieldMapping
 from aspectkg.pictures import is_picture
 from aspectkg.settings import MIB
-from aspectkg.tables import column_key, read_table
-from aspectkg.workbooks import is_workbook
 
 MAX_JSON_BYTES = 256 * MIB
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from aspectkg.batching import image_batches
 from aspectkg.errors import ErrorInfo, InvalidInputError
+from aspectkg.formats.tables import Row, read_table
 from aspectkg.pictures import read_picture
-from aspectkg.tables import Row, read_table
 from aspectkg.vectors import ImageVectors, Vectors
 
 COLUMNS = ("image_a", "image_b")
