@@ -1,8 +1,8 @@
 """The values of a collection's records: the curator's, and those that were predicted."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Protocol
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from aspectkg.classifying import Classification, Evidence, Scheme
 from aspectkg.domain import Page, Verdict
 from aspectkg.errors import InvalidInputError
+from aspectkg.job_api import Jobs, OnProgress
 from aspectkg.jobs import Filling, Job, JobRequest
 from aspectkg.mappings import FieldMapping, read_mapping
 from aspectkg.sources import Source, absolute
@@ -94,7 +95,7 @@ class AttributeStore(Protocol):
     ) -> Attribute: ...
 
 
-class Collections(ABC):
+class Collections(Jobs):
     """The part of `Graph` that knows collections and their records' values."""
 
     @abstractmethod
@@ -120,16 +121,13 @@ class Collections(ABC):
     ) -> Attribute:
         """Accepts or rejects a prediction, named by its value or URI. No verdict undoes that."""
 
-    @abstractmethod
-    def _run(self, request: JobRequest, on_progress: Callable[[Job], None] | None) -> Job: ...
-
     def load(
         self,
         sources: Source | Iterable[Source],
         mapping: FieldMapping | Source,
         *,
         thesaurus: Source | None = None,
-        on_progress: Callable[[Job], None] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Job:
         """Adds or updates a collection's records. `mapping` can be a TOML file."""
         request = JobRequest(
@@ -148,7 +146,7 @@ class Collections(ABC):
         scheme: Scheme,
         *,
         collection: str | None = None,
-        on_progress: Callable[[Job], None] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Job:
         """Stores predictions for the records that have no value of a property."""
         try:

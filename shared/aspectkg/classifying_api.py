@@ -1,13 +1,14 @@
 """Classifying records: the services' interfaces and the public API."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from aspectkg.classifying import Classification, Described, KnowledgeFiles, Scheme, classify_all
 from aspectkg.errors import InvalidInputError
+from aspectkg.job_api import Jobs, OnProgress
 from aspectkg.jobs import EXAMPLES_PER_STUDY, AttributeStudy, Job, JobRequest, Report
 from aspectkg.sources import Source, absolute
 from aspectkg.vectors import Vectors
@@ -38,11 +39,8 @@ def checked(shape: type[M], **fields: object) -> M:
         raise InvalidInputError.of_fields(error.errors()) from None
 
 
-class Classifying(ABC):
+class Classifying(Jobs):
     """The part of `Graph` that chooses among allowed values."""
-
-    @abstractmethod
-    def _run(self, request: JobRequest, on_progress: Callable[[Job], None] | None) -> Job: ...
 
     @abstractmethod
     def classify_batch(self, scheme: Scheme, records: Sequence[Described]) -> list[Classification]:
@@ -93,7 +91,7 @@ class Classifying(ABC):
         collection: str | None = None,
         train: bool = False,
         limit: int = EXAMPLES_PER_STUDY,
-        on_progress: Callable[[Job], None] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Job:
         """Scores the classifier on a column of tables, or on a property of the graph's records.
 

@@ -5,6 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote
 
+Names = str | Sequence[str]
+"""One name, or several of which any may match."""
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
 
 def fold(name: str) -> str:
     """The form in which names match: regardless of case, underscores and spacing."""

@@ -14,7 +14,8 @@ from aspectkg.classifying_api import checked
 from aspectkg.errors import InvalidInputError
 from aspectkg.formats.spreadsheets import Cell, copied, write_table
 from aspectkg.formats.tables import Row, read_table
-from aspectkg.graph import Graph, OnProgress
+from aspectkg.graph import Graph
+from aspectkg.job_api import OnProgress
 from aspectkg.jobs import Job
 from aspectkg.names import fold
 from aspectkg.settings import load_settings

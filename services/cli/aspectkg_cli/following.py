@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from aspectkg.graph import OnProgress
+from aspectkg.job_api import OnProgress
 from aspectkg.jobs import Job, JobItem, Report
 from aspectkg_cli.output import count, plain, print_json, print_table, progress, say
 

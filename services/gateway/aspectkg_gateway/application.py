@@ -32,8 +32,6 @@ from aspectkg.graph import (
     THUMBNAIL_SIZE,
     AspectName,
     Graph,
-    Names,
-    as_list,
     aspect_text,
     require_one_query,
 )
@@ -41,6 +39,7 @@ from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.names import Names, as_list
 from aspectkg.settings import DEFAULT_IMAGE_MODEL, Settings
 from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
 from aspectkg_gateway import curating

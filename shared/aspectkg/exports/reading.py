@@ -18,8 +18,8 @@ from aspectkg.errors import (
     UnavailableError,
     UnreadableImageError,
 )
-from aspectkg.graph import Graph, Names, as_list
-from aspectkg.names import digest, fold, image_id
+from aspectkg.graph import Graph
+from aspectkg.names import Names, as_list, digest, fold, image_id
 from aspectkg.vectors import Vectors
 
 AT_ONCE = 8

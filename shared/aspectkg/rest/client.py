@@ -33,14 +33,13 @@ from aspectkg.graph import (
     THUMBNAIL_SIZE,
     AspectName,
     Graph,
-    Names,
-    as_list,
     aspect_text,
     require_one_query,
 )
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
+from aspectkg.names import Names, as_list
 from aspectkg.rest.attributes import CollectionsClient
 from aspectkg.rest.browsing import BrowsingClient
 from aspectkg.rest.classifying import ClassifyingClient

@@ -17,7 +17,8 @@ from pydantic import BaseModel
 from pydantic_core import PydanticUndefined, to_json
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.graph import Names, as_list, aspect_text
+from aspectkg.graph import aspect_text
+from aspectkg.names import Names, as_list
 from aspectkg.vectors import Vectors
 
 REQUIRED: Any = PydanticUndefined
