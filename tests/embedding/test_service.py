@@ -55,6 +55,13 @@ def test_vectors_agree_with_open_clip(stock, precision, least):
     assert cosines(service.embed_queries(TEXTS), stock.texts(TEXTS)).min() >= least
 
 
+def test_a_query_is_the_fp32_one_whatever_shares_its_pass(service, exact):
+    texts = [f"{count} {text}" for count in range(6) for text in TEXTS]
+    with ThreadPoolExecutor(8) as callers:
+        vectors = np.vstack(list(callers.map(service.embed_queries, zip(texts))))
+    assert cosines(vectors, exact.embed_queries(texts)).min() >= 0.9999
+
+
 def test_a_camera_size_photograph_and_a_strip_agree_with_open_clip(service, stock):
     photograph = Image.fromarray(data.coffee())
     files = [saved(photograph.resize(size), "JPEG") for size in [(4030, 3021), (4000, 40)]]

@@ -7,13 +7,12 @@ from itertools import chain
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn import functional
 
 from aspectkg_embedding import int8
 from aspectkg_embedding.bert_files import BertFiles
 from aspectkg_embedding.hardware import Hardware
-from aspectkg_embedding.towers import pack, split_evenly, token_ids
-from aspectkg_embedding.transformer import Weights, float_block, norm, under
+from aspectkg_embedding.towers import SentenceTower, pack, split_evenly, token_ids
+from aspectkg_embedding.transformer import Weights, attention, float_block, norm, same_text, under
 
 # Rounding harms some checkpoints more than others, so int8 is for those that were measured.
 _FAITHFUL_IN_INT8 = {
@@ -23,7 +22,7 @@ _FAITHFUL_IN_INT8 = {
 _SHARED_ATTENTION = 64
 
 
-class BertTower:
+class BertTower(SentenceTower[list[int]]):
     def __init__(self, files: BertFiles, hardware: Hardware) -> None:
         weights = {name.removeprefix("bert."): w for name, w in load_file(files.weights).items()}
         self.tokenizer = files.tokenizer
@@ -62,29 +61,16 @@ class BertTower:
         x = self.word_table[torch.tensor(list(chain(*chunks)))].to(self._positions)
         x += torch.cat([self._positions[:length] for length in lengths])
         groups = [lengths[run] for run in pack(lengths, _SHARED_ATTENTION, len(lengths))]
-        sizes, masks = [sum(group) for group in groups], [_mask(group, x) for group in groups]
-        norms = iter(self._norms)
+        sizes = [sum(group) for group in groups]
+        masks = [same_text(group, x.device) if len(group) > 1 else None for group in groups]
+        norms, heads = iter(self._norms), self._files.heads
         for block in self._blocks:  # `x` is the state before its norm, as a block expects it.
-            parts = block.qkv(x).split_with_sizes(sizes)
-            mixed = torch.cat([self._attend(*pair) for pair in zip(parts, masks, strict=True)])
-            x = next(norms)(x).add_(block.attention_out(mixed))
-            x = next(norms)(x).add_(block.contract(block.expand(x)))
+            parts = zip(block.qkv(x)[None].split_with_sizes(sizes, 1), masks, strict=True)
+            mixed = torch.cat([attention(qkv, heads, mask) for qkv, mask in parts], 1)[0]
+            x = block.attention_out(next(norms)(x), mixed)
+            x = block.contract(next(norms)(x), block.expand(x))
         texts = next(norms)(x).split_with_sizes(lengths)
         return torch.stack([text[0] if self._files.first_token else text.mean(0) for text in texts])
-
-    def _attend(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
-        q, k, v = qkv.view(1, len(qkv), 3, self._files.heads, -1).permute(2, 0, 3, 1, 4)
-        mixed = functional.scaled_dot_product_attention(q, k, v, mask)
-        return mixed[0].transpose(0, 1).flatten(1)
-
-
-def _mask(lengths: Sequence[int], like: Tensor) -> Tensor | None:
-    """Lets each token see its own text alone."""
-    if len(lengths) == 1:
-        return None
-    owners = [text for text, length in enumerate(lengths) for _ in range(length)]
-    owner = torch.tensor(owners, device=like.device)
-    return owner[:, None] == owner
 
 
 def _block(weights: Weights, layer: str, first_norm: str, second_norm: str) -> Weights:

@@ -10,7 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aspectkg_embedding.transformer import QUICK_GELU, Block, Layer, Weights, each_block, under
+from aspectkg_embedding.transformer import (
+    QUICK_GELU,
+    Block,
+    Layer,
+    Update,
+    Weights,
+    each_block,
+    under,
+)
 
 _ZERO = 128
 # Rotated, a normed token is close to Gaussian, so a fixed range of 4 deviations holds it.
@@ -122,9 +130,9 @@ def post_norm_block(weights: Weights, eps: float) -> Block:
     )
 
 
-def _mixed_and_scaled(layer: Weights) -> Layer:
+def _mixed_and_scaled(layer: Weights) -> Update:
     multiply, hadamard = _scaled_by_token(layer), _hadamard()
-    return lambda x: multiply(_mix_groups(x, hadamard))
+    return lambda state, x: multiply(state, _mix_groups(x, hadamard))
 
 
 def _after_norm(layer: Weights, activation: str) -> Layer:
@@ -134,14 +142,14 @@ def _after_norm(layer: Weights, activation: str) -> Layer:
     return lambda x: multiply(functional.layer_norm(x, width, steps, zero).clamp_(0, 255))
 
 
-def _scaled_by_token(layer: Weights) -> Layer:
+def _scaled_by_token(layer: Weights) -> Update:
     multiply, bias = _product(layer, 1.0, None, "none"), layer["bias"]
     zero = torch.tensor(_ZERO + 0.5)
 
-    def apply(x: Tensor) -> Tensor:
+    def apply(state: Tensor, x: Tensor) -> Tensor:
         peak = torch.maximum(x.amax(-1, keepdim=True), -x.amin(-1, keepdim=True))
         step = peak.clamp_(min=1e-12).div_(127)
-        return multiply(x.mul_(1 / step).add_(zero)).mul_(step).add_(bias)
+        return state.addcmul_(multiply(x.mul_(1 / step).add_(zero)), step).add_(bias)
 
     return apply
 

@@ -11,7 +11,7 @@ from aspectkg.vectors import Vectors
 from aspectkg_embedding.service import OnDemand
 
 if TYPE_CHECKING:
-    from aspectkg_embedding.batches import SentenceEncoder
+    from aspectkg_embedding.texts import SentenceEncoder
 
 
 class MultilingualService:
@@ -25,11 +25,11 @@ class MultilingualService:
         return self._settings.multilingual_model
 
     def embed_multilingual(self, texts: Sequence[str]) -> Vectors:
-        return self._encoder.get().passages(texts) if texts else np.empty((0, 0), np.float32)
+        return self._encoder.get()(texts) if texts else np.empty((0, 0), np.float32)
 
     def _load(self) -> "SentenceEncoder":
-        from aspectkg_embedding.batches import SentenceEncoder
         from aspectkg_embedding.loading import open_sentence_tower
+        from aspectkg_embedding.texts import SentenceEncoder
 
         try:
             return SentenceEncoder(open_sentence_tower(self._settings))

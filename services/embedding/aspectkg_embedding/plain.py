@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from itertools import accumulate, chain
 
 import ftfy
 import torch
@@ -13,14 +14,17 @@ from torch import Tensor
 from aspectkg_embedding import int8
 from aspectkg_embedding.hardware import Hardware
 from aspectkg_embedding.recipe import Recipe, keep, kept_file
-from aspectkg_embedding.towers import normalise, split_evenly
+from aspectkg_embedding.towers import TextTower, normalise, split_evenly
 from aspectkg_embedding.transformer import (
     Weights,
+    attention,
     each_block,
     float_block,
     linear,
     norm,
+    packed_linear,
     run,
+    same_text,
     under,
 )
 
@@ -32,19 +36,19 @@ _FAITHFUL_IN_INT8 = {
 
 class PlainModel:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
-        self._weights = load_file(recipe.weights)  # Mapped: an unused tower is never read.
         self._recipe = recipe
         self._hardware = hardware
 
     def image_tower(self) -> "PlainImageTower":
-        return PlainImageTower(under(self._weights, "visual."), self._recipe, self._hardware)
+        return PlainImageTower(self._recipe, self._hardware)
 
     def text_tower(self) -> "PlainTextTower":
-        return PlainTextTower(self._weights, self._recipe, self._hardware)
+        return PlainTextTower(self._recipe, self._hardware)
 
 
 class PlainImageTower:
-    def __init__(self, weights: Weights, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        weights = under(load_file(recipe.weights), "visual.")
         self._rotation = None
         if hardware.int8 and recipe.weights_sha256 in _FAITHFUL_IN_INT8:
             hardware = Hardware(hardware.device, torch.float32)
@@ -75,8 +79,7 @@ class PlainImageTower:
         x = self._first_norm(x)
         if self._rotation is not None:
             x = x @ self._rotation
-        class_token = x.new_zeros(len(x), dtype=torch.long)
-        x = run(self._blocks, x, self._heads, class_token, causal=False)
+        x = run(self._blocks, x, lambda _, qkv: attention(qkv, self._heads), pooled=0)
         if self._rotation is not None:
             x = x @ self._rotation.T
         return self._project(self._last_norm(x))
@@ -92,31 +95,63 @@ def _quantised(weights: Weights, recipe: Recipe) -> Weights:
         return quantised
 
 
-class PlainTextTower:
-    def __init__(self, weights: Weights, recipe: Recipe, hardware: Hardware) -> None:
+class PlainTextTower(TextTower[list[int]]):
+    """A batch's texts lie end to end, so nothing is spent on padding.
+
+    No token sees a later one, so the start token's keys and values are the same for every text.
+    They are worked out once.
+    """
+
+    batch_tokens = 160  # Attention spans the batch, so its cost grows with the square of this.
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        # Two mappings, so that the one whose weights are packed can leave memory.
+        self._words = load_file(recipe.weights)["token_embedding.weight"]
+        weights = load_file(recipe.weights)
         self.dimensions = weights["text_projection"].shape[1]
         self._tokenizer = Tokenizer.from_str(recipe.tokenizer)
-        self._begin = self._tokenizer.token_to_id("<start_of_text>")
         self._end = self._tokenizer.token_to_id("<end_of_text>")
         self._heads = recipe.text_heads
-        self._words = weights["token_embedding.weight"]
-        self._positions = weights["positional_embedding"].to(hardware.device, torch.float32)
+        positions = weights["positional_embedding"]
+        self._positions = positions.to(hardware.device, torch.float32, copy=True)
+        make_linear = packed_linear if hardware.int8 else linear
         self._blocks = [
-            float_block(block, recipe.quick_gelu, hardware) for block in each_block(weights)
+            float_block(block, recipe.quick_gelu, hardware, make_linear=make_linear)
+            for block in each_block(weights)
         ]
         self._last_norm = norm(weights, "ln_final", hardware)
-        self._project = linear(weights["text_projection"].T, None, hardware)
+        self._project = make_linear(weights["text_projection"].T, None, hardware)
+        self._start = self._start_token()
 
     def chunk(self, text: str) -> list[list[int]]:
         cleaned = " ".join(html.unescape(html.unescape(ftfy.fix_text(text))).split()).lower()
-        return split_evenly(self._tokenizer.encode(cleaned).ids, len(self._positions) - 2)
+        pieces = split_evenly(self._tokenizer.encode(cleaned).ids, len(self._positions) - 2)
+        return [[*piece, self._end] for piece in pieces]
 
     def __call__(self, chunks: Sequence[list[int]]) -> Tensor:
-        # No token sees a later one, so padding to the model's full length would change nothing.
-        longest = max(map(len, chunks))
-        tokens = torch.tensor(
-            [[self._begin, *chunk] + [self._end] * (1 + longest - len(chunk)) for chunk in chunks]
-        )
-        x = self._words[tokens].to(self._positions) + self._positions[: longest + 2]
-        ends = torch.tensor([len(chunk) + 1 for chunk in chunks], device=x.device)
-        return self._project(self._last_norm(run(self._blocks, x, self._heads, ends, causal=True)))
+        lengths = [len(chunk) for chunk in chunks]
+        places = [place for length in lengths for place in range(1, length + 1)]
+        x = self._embed(list(chain(*chunks)), places)
+        visible = same_text([1, *lengths], x.device).tril_()
+        visible[:, 0] = True
+
+        def attend(depth: int, qkv: Tensor) -> Tensor:
+            return attention(torch.cat([self._start[depth], qkv], 1), self._heads, visible)[:, 1:]
+
+        ends = torch.tensor(list(accumulate(lengths)), device=x.device) - 1
+        return self._project(self._last_norm(run(self._blocks, x, attend, ends)[0]))
+
+    def _start_token(self) -> list[Tensor]:
+        """Its query, key and value in each block."""
+        found = []
+
+        def attend(_: int, qkv: Tensor) -> Tensor:
+            found.append(qkv)
+            return attention(qkv, self._heads)
+
+        x = self._embed([self._tokenizer.token_to_id("<start_of_text>")], [0])
+        run(self._blocks, x, attend, 0)
+        return found
+
+    def _embed(self, tokens: list[int], places: list[int]) -> Tensor:
+        return (self._words[tokens].to(self._positions) + self._positions[places])[None]

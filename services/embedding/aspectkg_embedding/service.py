@@ -1,7 +1,6 @@
 """The embedding service. Nothing here imports torch until a model is needed."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -20,7 +19,7 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 
 if TYPE_CHECKING:
-    from aspectkg_embedding.batches import SentenceEncoder
+    from aspectkg_embedding.texts import SentenceEncoder
     from aspectkg_embedding.towers import Model
 
 T = TypeVar("T")
@@ -89,7 +88,7 @@ class EmbeddingService:
         return self._texts.get()(texts) if texts else np.empty((0, 0), np.float32)
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        return self._sentences.get().passages(texts) if texts else np.empty((0, 0), np.float32)
+        return self._sentences.get()(texts) if texts else np.empty((0, 0), np.float32)
 
     def embed_words(self, words: Sequence[str]) -> Vectors:
         return self._sentences.get().words(words) if words else np.empty((0, 0), np.float32)
@@ -112,18 +111,18 @@ class EmbeddingService:
 
     def _load_image_encoder(self) -> Callable[[Sequence[bytes]], ImageVectors]:
         tower = self._model.get().image_tower()
-        from aspectkg_embedding.batches import ImageEncoder
+        from aspectkg_embedding.images import ImageEncoder
 
         return ImageEncoder(tower, self._settings)
 
     def _load_text_encoder(self) -> Callable[[Sequence[str]], Vectors]:
         tower = self._model.get().text_tower()
-        from aspectkg_embedding.batches import encode_texts
+        from aspectkg_embedding.texts import TextEncoder
 
-        return partial(encode_texts, tower)
+        return TextEncoder(tower)
 
     def _load_sentence_encoder(self) -> "SentenceEncoder":
-        from aspectkg_embedding.batches import SentenceEncoder
         from aspectkg_embedding.loading import open_sentence_tower
+        from aspectkg_embedding.texts import SentenceEncoder
 
         return SentenceEncoder(open_sentence_tower(self._settings))

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from aspectkg_embedding.checkpoint import Checkpoint
 from aspectkg_embedding.framing import Framing
 from aspectkg_embedding.hardware import Hardware
-from aspectkg_embedding.towers import normalise, split_evenly
+from aspectkg_embedding.towers import TextTower, normalise, split_evenly
 
 
 class _SkipRandomFill(TorchFunctionMode):
@@ -73,7 +73,7 @@ class StockImageTower:
         return features
 
 
-class StockTextTower:
+class StockTextTower(TextTower[list[int]]):
     def __init__(self, model: Any, dimensions: int, tokenizer: Any, hardware: Hardware) -> None:
         self.dimensions = dimensions
         self._model = model

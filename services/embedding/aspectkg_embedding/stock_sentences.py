@@ -15,7 +15,7 @@ from transformers.utils import logging
 from aspectkg.errors import ModelError
 from aspectkg_embedding.bert_files import local_folder
 from aspectkg_embedding.hardware import Hardware
-from aspectkg_embedding.towers import split_evenly, uncut
+from aspectkg_embedding.towers import SentenceTower, split_evenly, uncut
 
 
 def load(name: str) -> SentenceTransformer:
@@ -46,7 +46,7 @@ class Piece:
         return self.tokens
 
 
-class StockSentenceTower:
+class StockSentenceTower(SentenceTower[Piece]):
     def __init__(self, model: Any, hardware: Hardware) -> None:
         tokenizer = getattr(model.tokenizer, "backend_tokenizer", model.tokenizer)
         if not isinstance(tokenizer, Tokenizer):

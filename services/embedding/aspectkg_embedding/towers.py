@@ -3,9 +3,12 @@
 from collections.abc import Sequence, Sized
 from typing import Protocol, TypeVar
 
+import numpy as np
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from aspectkg.errors import ModelError
+from aspectkg.vectors import Vectors, unit
 from aspectkg_embedding.framing import Framing
 
 Chunk = TypeVar("Chunk", bound=Sized)
@@ -22,6 +25,7 @@ class ImageTower(Protocol):
 
 class TextTower(Protocol[Chunk]):
     dimensions: int
+    batch_tokens: int = 640
 
     def chunk(self, text: str) -> list[Chunk]:
         """The text, in as few pieces as fit the model."""
@@ -69,6 +73,16 @@ def uncut(tokenizer: Tokenizer) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer
+
+
+def as_vectors(features: Tensor) -> Vectors:
+    rows = features.float().cpu().numpy()
+    if not np.isfinite(rows).all():
+        raise ModelError(
+            "The model gives numbers that are not finite. Try ASPECTKG_PRECISION=fp32;"
+            " if that fails too, its weights are damaged."
+        )
+    return unit(rows)
 
 
 def normalise(pixels: Tensor, framing: Framing) -> Tensor:
