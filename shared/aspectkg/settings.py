@@ -117,7 +117,9 @@ class Settings(BaseSettings):
     """Begins the names of the graph's collections. Graphs on one server each need their own."""
     qdrant_shards: PositiveInt = 1
     qdrant_replicas: PositiveInt = 1
-    qdrant_quantization: Literal["int8", "none"] = "int8"
+    qdrant_quantization: Literal["4bit", "int8", "none"] = "4bit"
+    qdrant_hnsw_ef: PositiveInt = 1024
+    """How many candidates a search keeps in hand. Fewer is quicker, and misses more."""
     vectors_folder: Path | None = None
     """Where retrieval keeps its vectors when there is no Qdrant server."""
     crawler_address: str = "127.0.0.1:50061"

@@ -37,7 +37,7 @@ def test_a_collection_is_made_as_set_and_indexed_before_its_first_point(client):
     assert called.index("create_payload_index") < called.index("upsert")
     (_, storage), options = client.create_collection.call_args
     assert (options["shard_number"], options["replication_factor"]) == (4, 3)
-    assert (options["quantization_config"].scalar.type, storage.on_disk) == ("int8", True)
+    assert (options["quantization_config"].turbo.bits, storage.on_disk) == ("bits4", True)
 
 
 def test_only_this_graphs_collections_are_listed_or_dropped(client):

@@ -1,4 +1,9 @@
-"""Vectors in Qdrant Edge, Qdrant's engine inside this process: one shard for each space."""
+"""Vectors in Qdrant Edge, Qdrant's engine inside this process: one shard for each space.
+
+A search scans a 4-bit copy of the vectors, which every write keeps current, and then scores the
+best exactly. There is no HNSW graph: for a text, which lies far from every image, one has to
+visit so much that it is little quicker, and Edge would hold up every query while it built one.
+"""
 
 import shutil
 import threading
@@ -9,10 +14,24 @@ from pathlib import Path
 import numpy as np
 import qdrant_edge as qdrant
 
+from aspectkg.batching import batches
 from aspectkg.errors import AspectKGError, DamagedVectorsError
 from aspectkg.filters import TagFilter
 from aspectkg.vectors import Hit, Space, Vectors
-from aspectkg_retrieval.points import COLLECTION, ID, REMEDY, TAGS, missing, point_id
+from aspectkg_retrieval.points import (
+    COLLECTION,
+    ID,
+    REMEDY,
+    TAGS,
+    by_tags,
+    missing,
+    oversampling,
+    point_id,
+)
+
+POINTS_PER_SEGMENT = 65_536
+# Edge holds the GIL, so long work is done in steps, and queries pass between them.
+_POINTS_PER_STEP = 500
 
 
 def _points(ids: Iterable[str]) -> "list[qdrant.PointId]":
@@ -28,42 +47,52 @@ class EdgeVectorStore:
         self._lock = threading.RLock()
 
     def upsert(self, space: Space, ids: Sequence[str], vectors: Vectors) -> None:
-        points = [
-            qdrant.Point(point, vector, {ID: name, TAGS: []})
-            for point, name, vector in zip(_points(ids), ids, vectors.tolist(), strict=True)
-        ]
-        with self._shard(space, create_with=vectors.shape[1]) as shard:
-            shard.update(qdrant.UpdateOperation.upsert_points(points))
+        dimensions = vectors.shape[1]
+        for rows in batches(zip(ids, vectors, strict=True), _POINTS_PER_STEP):
+            points = [qdrant.Point(point_id(n), v.tolist(), {ID: n, TAGS: []}) for n, v in rows]
+            with self._shard(space, create_with=dimensions) as shard:
+                shard.update(qdrant.UpdateOperation.upsert_points(points))
+        with self._shard(space, create_with=dimensions) as shard:
             shard.flush()
+            held = shard.info()
+            if held.points_count >= held.segments_count * POINTS_PER_SEGMENT:
+                self._add_segment(space, dimensions)
 
     def set_tags(self, space: Space, tags: Mapping[str, Sequence[str]]) -> None:
         if space.collection not in self.collections():
             return
+        for some in batches(tags, _POINTS_PER_STEP):
+            with self._shard(space) as shard:
+                stored = shard.retrieve(_points(some), with_payload=[ID], with_vector=False)
+                names = (record.payload[ID] for record in stored if record.payload)
+                for shared, points in by_tags((name, tags[name]) for name in names).items():
+                    shard.update(qdrant.UpdateOperation.set_payload([*points], {TAGS: [*shared]}))
         with self._shard(space) as shard:
-            for record in shard.retrieve(_points(tags), with_payload=[ID], with_vector=False):
-                payload = {TAGS: list(tags[(record.payload or {})[ID]])}
-                shard.update(qdrant.UpdateOperation.set_payload([record.id], payload))
             shard.flush()
 
     def delete(self, space: Space, ids: Sequence[str]) -> None:
         if space.collection not in self.collections():
             return
+        for some in batches(_points(ids), _POINTS_PER_STEP):
+            with self._shard(space) as shard:
+                # Deleting only marks a point, and a takedown must leave nothing of it on disk.
+                held = shard.retrieve(some, with_payload=False, with_vector=True)
+                blanks = [qdrant.PointVectors(r.id, np.zeros_like(r.vector).tolist()) for r in held]
+                shard.update(qdrant.UpdateOperation.update_vectors(blanks))
+                shard.update(qdrant.UpdateOperation.delete_points(some))
         with self._shard(space) as shard:
-            # Deleting only marks a point, and a takedown must leave nothing of it on disk.
-            stored = shard.retrieve(_points(ids), with_payload=False, with_vector=True)
-            blanks = [qdrant.PointVectors(r.id, np.zeros_like(r.vector).tolist()) for r in stored]
-            shard.update(qdrant.UpdateOperation.update_vectors(blanks))
-            shard.update(qdrant.UpdateOperation.delete_points(_points(ids)))
             shard.flush()
 
     def search(self, space: Space, query: Vectors, wanted: TagFilter, limit: int) -> list[Hit]:
         conditions: list[qdrant.ConditionType] = [
             qdrant.FieldCondition(TAGS, match=qdrant.MatchAny(list(group))) for group in wanted
         ]
+        rescored = qdrant.QuantizationSearchParams(rescore=True, oversampling=oversampling(limit))
         request = qdrant.QueryRequest(
             limit=limit,
             query=qdrant.Query.Nearest(query.tolist()),
             filter=qdrant.Filter(must=conditions) if conditions else None,
+            params=qdrant.SearchParams(quantization=rescored),
             with_payload=[ID],
         )
         with self._shard(space) as shard:
@@ -78,7 +107,9 @@ class EdgeVectorStore:
     def entries(self, space: Space) -> Iterator[tuple[str, list[str]]]:
         offset = None
         while space.collection in self.collections():
-            request = qdrant.ScrollRequest(offset, 2000, with_payload=True, with_vector=False)
+            request = qdrant.ScrollRequest(
+                offset, _POINTS_PER_STEP, with_payload=True, with_vector=False
+            )
             with self._shard(space) as shard:
                 records, offset = shard.scroll(request)
             yield from ((r.payload[ID], r.payload[TAGS]) for r in records if r.payload)
@@ -121,15 +152,26 @@ class EdgeVectorStore:
         if not path.exists():
             if create_with is None:
                 raise missing(space)
-            self._create(path, create_with)
+            self._staged_shard(create_with).rename(path)
         return qdrant.EdgeShard.load(str(path))
 
-    def _create(self, path: Path, dimensions: int) -> None:
+    def _add_segment(self, space: Space, dimensions: int) -> None:
+        """Edge scans each segment on its own core and writes to the smallest, but adds none."""
+        (segment,) = self._staged_shard(dimensions).glob("segments/*")
+        self._shards.pop(space.collection).close()
+        segment.rename(self._folder / space.collection / "segments" / segment.name)
+        self._empty_staging()
+
+    def _staged_shard(self, dimensions: int) -> Path:
         staging = self._empty_staging()
         staging.mkdir(parents=True)
-        # Every write is flushed, and loading replays no log, so one would only double the disk.
         config = qdrant.EdgeConfig(
-            vectors=qdrant.EdgeVectorParams(dimensions, qdrant.Distance.Dot), wal_enabled=False
+            qdrant.EdgeVectorParams(dimensions, qdrant.Distance.Dot, memory=qdrant.Memory.Cold),
+            quantization_config=qdrant.TurboQuantQuantizationConfig(
+                bits=qdrant.TurboQuantBitSize.Bits4, memory=qdrant.Memory.Cached
+            ),
+            # Every write is flushed, and loading replays no log, so one would only double the disk.
+            wal_enabled=False,
         )
         shard = qdrant.EdgeShard.create(str(staging), config)
         shard.update(
@@ -137,7 +179,7 @@ class EdgeVectorStore:
         )
         shard.flush()
         shard.close()
-        staging.rename(path)
+        return staging
 
     def _empty_staging(self) -> Path:
         """Shards come and go by a rename, so that a kill never leaves half of one."""

@@ -1,7 +1,6 @@
 """Vectors on a Qdrant server: one collection for each space."""
 
 import ssl
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +15,7 @@ from aspectkg.errors import AspectKGError, InvalidInputError, OutageError
 from aspectkg.filters import TagFilter
 from aspectkg.settings import MIB, Settings
 from aspectkg.vectors import Hit, Space, Vectors
-from aspectkg_retrieval.points import COLLECTION, ID, TAGS, missing, point_id
+from aspectkg_retrieval.points import COLLECTION, ID, TAGS, by_tags, missing, oversampling, point_id
 
 _POINTS_PER_REQUEST = 1000
 _BYTES_PER_REQUEST = 16 * MIB  # Half of the server's default limit.
@@ -27,14 +26,17 @@ _BYTES_PER_CHARACTER = 6
 _WRITE: dict[str, Any] = {"wait": True, "ordering": models.WriteOrdering.MEDIUM}
 # `memory` replaces the older flags, which an older server still needs.
 _ON_DISK: dict[str, Any] = {"memory": models.Memory.COLD, "on_disk": True}
-_INT8 = models.ScalarQuantization(
-    scalar=models.ScalarQuantizationConfig(
-        type=models.ScalarType.INT8, memory=models.Memory.PINNED, always_ram=True
-    )
-)
-_RESCORED = models.SearchParams(
-    quantization=models.QuantizationSearchParams(rescore=True, oversampling=2)
-)
+_IN_MEMORY: dict[str, Any] = {"memory": models.Memory.PINNED, "always_ram": True}
+_QUANTIZATIONS: dict[str, models.QuantizationConfig] = {
+    "4bit": models.TurboQuantization(
+        turbo=models.TurboQuantQuantizationConfig(bits=models.TurboQuantBitSize.BITS4, **_IN_MEMORY)
+    ),
+    "int8": models.ScalarQuantization(
+        scalar=models.ScalarQuantizationConfig(type=models.ScalarType.INT8, **_IN_MEMORY)
+    ),
+}
+# A text lies far from every image, where Qdrant's default graph misses many of the nearest.
+_GRAPH = models.HnswConfigDiff(m=32, ef_construct=200)
 
 
 @contextmanager
@@ -103,9 +105,7 @@ class QdrantVectorStore:
         if not self._exists(space):
             return
         for some in batches(tags, _POINTS_PER_REQUEST):
-            alike: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-            for own in some:
-                alike[tuple(tags[own])].append(point_id(own))
+            alike = by_tags((own, tags[own]) for own in some)
             for groups in batches(alike.items(), len(some), _size_of_retagging, _BYTES_PER_REQUEST):
                 # A list of points would fail on one that is missing; a filter passes over it.
                 changes = [
@@ -132,12 +132,14 @@ class QdrantVectorStore:
             models.FieldCondition(key=TAGS, match=models.MatchAny(any=list(group)))
             for group in wanted
         ]
+        rescored = models.QuantizationSearchParams(rescore=True, oversampling=oversampling(limit))
+        params = models.SearchParams(hnsw_ef=self._settings.qdrant_hnsw_ef, quantization=rescored)
         with self._reading(space) as name:
             found = self._client.query_points(
                 name,
                 query.tolist(),
                 query_filter=models.Filter(must=conditions) if conditions else None,
-                search_params=_RESCORED,
+                search_params=params,
                 limit=limit,
                 with_payload=[ID],
             )
@@ -206,13 +208,14 @@ class QdrantVectorStore:
             _require_applied(self._client.create_payload_index(name, TAGS, keyword, **_WRITE))
 
     def _create(self, name: str, dimensions: int) -> None:
-        quantized = self._settings.qdrant_quantization == "int8"
+        quantized = _QUANTIZATIONS.get(self._settings.qdrant_quantization)
         self._client.create_collection(
             name,
             models.VectorParams(
                 size=dimensions, distance=models.Distance.DOT, **(_ON_DISK if quantized else {})
             ),
-            quantization_config=_INT8 if quantized else None,
+            hnsw_config=_GRAPH,
+            quantization_config=quantized,
             shard_number=self._settings.qdrant_shards,
             replication_factor=self._settings.qdrant_replicas,
             write_consistency_factor=(self._settings.qdrant_replicas + 1) // 2,
