@@ -15,7 +15,7 @@ from typing import Self, get_args
 import httpx
 
 from aspectkg.errors import UnavailableError
-from aspectkg_cli.run_command import Role
+from aspectkg_cli.commands.run import Role
 from aspectkg_gateway.keys import add_key
 from demo.servers import HOST, Postgres, Redis, Seaweed, free_ports
 

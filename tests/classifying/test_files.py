@@ -66,7 +66,26 @@ def test_nothing_of_the_users_is_lost_or_run(classified, command, tmp_path):
         ["glass", "'-1+1", "", "glass"],
     ]
     assert 'no column "text"' in command("classify", file, "--out", tmp_path / "o.csv", status=1)
-    assert "must not be the file" in command("classify", file, "--out", file, status=1)
+
+
+def test_a_file_is_written_over_only_if_that_loses_nothing(command, tmp_path):
+    plain, titled, book = (tmp_path / name for name in ("a.tsv", "b.csv", "c.xlsx"))
+    plain.write_text("id\ttext\n1\tglass, blue\n")
+    command("classify", plain, "--out", plain)
+    header, row = (line.split("\t") for line in plain.read_text().splitlines())
+    assert (header[:3], row[:3]) == (["id", "text", "predicted"], ["1", "glass, blue", "glass"])
+    titled.write_text("Our pots\ntext\nglass\n")
+    write_table(book, ["text"], [["glass"]])
+    for file in (titled, book):
+        before = file.read_bytes()
+        assert "would lose" in command("classify", file, "--out", file, status=1)
+        assert file.read_bytes() == before
+
+
+def test_a_single_column_keeps_its_empty_texts_and_its_commas(classified, tmp_path):
+    (tmp_path / "in.csv").write_text('note\nglass, blue\n""\n\n"porcelain, white"\n')
+    rows = [row[:2] for row in classified(tmp_path / "in.csv")[1:]]
+    assert rows == [["glass, blue", "glass"], ["", ""], ["porcelain, white", "porcelain"]]
 
 
 def test_evaluate_prints_baselines_classes_and_confusion(command, tmp_path):

@@ -37,6 +37,10 @@ def test_link_ranks_the_export_and_ir_measures_scores_it(server, tmp_path):
     scores = [found.value for found in ir_measures.iter_calc([ir_measures.AP], qrels, scored)]
     assert len(scores) == done["examples"] and min(scores) > 0
 
+    records.unlink()
+    refusal = run_json("export", "eal", "--out", records, "--url", server.url, status=1)
+    assert "would replace" in refusal["error"]["message"]
+
 
 def test_a_link_to_a_section_is_an_example_of_its_top_level_aspect(graph, tmp_path):
     sections = {"": [], "Trade": [], "Past times": [], "Past times>Siege": []}

@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from typer.testing import CliRunner
 
 import aspectkg
+from aspectkg_cli.commands import COMMANDS
+from aspectkg_cli.main import app
 from tests.graph.support import image_id, picture, write_page, write_records
 from tests.support import COMMAND, run, run_json, serving
 
@@ -35,6 +38,23 @@ def test_commands_that_need_no_model_import_no_torch(own_folder, sample):
         imports = run(*command, "--graph", own_folder, PYTHONPROFILEIMPORTTIME="1").stderr
         assert "sqlalchemy" in imports
         assert "torch" not in imports
+
+
+def test_a_command_imports_only_what_it_uses(sample_folder, server):
+    def imported(*arguments):
+        return run(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert "numpy" not in imported("--help")
+    assert "aspectkg_crawler" not in imported("entities", "--graph", sample_folder)
+    assert "sqlalchemy" not in imported("entities", "--graph", server.folder)
+
+
+def test_every_command_has_its_help_and_its_line_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    for name in (name for panel in COMMANDS.values() for name in panel):
+        shown = CliRunner().invoke(app, [name, "--help"], catch_exceptions=False)
+        assert (shown.exit_code, f" {name} [OPTIONS]" in shown.output) == (0, True)
+        assert f"`{name}" in manual
 
 
 def test_errors_name_the_cause_and_fail(sample_folder, tmp_path):

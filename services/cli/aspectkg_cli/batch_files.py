@@ -15,7 +15,8 @@ from aspectkg.formats.json_lines import read_lines
 from aspectkg.graph import MAX_BATCH_CHARS, Graph
 from aspectkg.linking import AnnotateRequest, Failure, answer_valid
 from aspectkg.settings import MIB, load_settings
-from aspectkg_cli.output import count, plain, print_json, progress, say, whole_file
+from aspectkg.whole import whole_file
+from aspectkg_cli.output import count, print_json, print_result, progress, say, say_problems
 
 R = TypeVar("R", bound=AnnotateRequest)
 
@@ -91,14 +92,11 @@ def write_run(graph: Graph, dataset: Path, run: Path, as_json: bool) -> None:
                         score = math.log(max(hit.score, 1e-300))
                         file.write(f"{result.id} Q0 {hit.id} {rank} {score:.6f} aspectkg\n")
                 show(count(ranked, "record"))
-        for problem in problems:
-            say(f"problem: {problem}")
+        say_problems(problems)
         if not ranked:
             raise InvalidInputError(
                 f"{dataset} holds no eal-dataset-2020 record that can be ranked."
             )
-    if as_json:
-        print_json({"run": str(run), "ranked": ranked, "problems": problems})
-    else:
-        done = f"{count(ranked, 'record')} ranked, {count(len(problems), 'problem')}"
-        print(plain(f"Done: {done}. Wrote {run}."))
+    done = f"{count(ranked, 'record')} ranked, {count(len(problems), 'problem')}"
+    written = {"run": str(run), "ranked": ranked, "problems": problems}
+    print_result(written, f"Done: {done}. Wrote {run}.", as_json)

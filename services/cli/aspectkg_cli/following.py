@@ -6,17 +6,15 @@ import typer
 
 from aspectkg.job_api import OnProgress
 from aspectkg.jobs import Job, JobItem, Report
-from aspectkg_cli.output import count, plain, print_json, print_table, progress, say
-
-_SHOWN_PROBLEMS = 10
+from aspectkg_cli.output import SHOWN_PROBLEMS, count, plain, print_json, print_table, progress, say
 
 
 def follow(label: str, run: Callable[[OnProgress], Job], as_json: bool) -> Job:
     with progress(label) as show:
         job = run(lambda job: show(summarise(job)))
-    for item in job.problems[:_SHOWN_PROBLEMS]:
+    for item in job.problems[:SHOWN_PROBLEMS]:
         say(f"{item.status}: {describe(item)}")
-    if (hidden := job.counts.problem + job.counts.repaired - _SHOWN_PROBLEMS) > 0:
+    if (hidden := job.counts.problem + job.counts.repaired - SHOWN_PROBLEMS) > 0:
         say(f"... and {hidden:,} more: `aspectkg jobs {job.id}` lists them all.")
     if any(item.reason == "failed" for item in job.problems):
         say(f"`aspectkg jobs {job.id} --retry` tries the failed requests again.")

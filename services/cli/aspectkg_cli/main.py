@@ -1,56 +1,56 @@
 """The `aspectkg` command."""
 
+import atexit
+import gc
 import sys
-from importlib.metadata import version
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command, get_group
 
 from aspectkg.errors import AspectKGError, UnavailableError
-from aspectkg_cli import (
-    backup_commands,
-    build_commands,
-    classify_commands,
-    collection_commands,
-    curate_commands,
-    embed_command,
-    export_commands,
-    fetch_command,
-    graph_commands,
-    key_commands,
-    link_commands,
-    model_commands,
-    object_commands,
-    query_commands,
-    run_command,
-    similarity_commands,
-)
+from aspectkg_cli.commands import COMMANDS
 from aspectkg_cli.output import print_json, say
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (
-    build_commands,
-    graph_commands,
-    backup_commands,
-    query_commands,
-    link_commands,
-    curate_commands,
-    object_commands,
-    similarity_commands,
-    collection_commands,
-    classify_commands,
-    export_commands,
-    model_commands,
-    embed_command,
-    key_commands,
-    fetch_command,
-    run_command,
-):
-    app.add_typer(commands.app)
+
+class _LazyGroup(TyperGroup):
+    """Lists the commands from their table, and loads the one that is run."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._modules = {}
+        for panel, commands in COMMANDS.items():
+            for name, (module, summary) in commands.items():
+                self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel))
+                self._modules[name] = f"aspectkg_cli.commands.{module}"
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str, Any, list[str]]:
+        name, listed, arguments = super().resolve_command(ctx, args)
+        assert name and listed
+        command = _as_command(getattr(import_module(self._modules[name]), name))
+        command.name, command.help = name, listed.help
+        return name, command, arguments
+
+
+def _as_command(written: Any) -> Any:
+    if isinstance(written, typer.Typer):
+        return get_group(written)
+    alone = typer.Typer(add_completion=False)
+    alone.command()(written)
+    return get_command(alone)
+
+
+app = typer.Typer(
+    cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"aspectkg {version('aspectkg')}")
         raise typer.Exit
 
@@ -65,6 +65,10 @@ def _root(
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. By default, looking for it among them would take
+    # a quarter of a short command's time, half of that while the process ends.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="aspectkg")
     except (AspectKGError, OSError) as error:

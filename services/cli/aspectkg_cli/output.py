@@ -10,10 +10,9 @@ from time import monotonic
 
 from pydantic import BaseModel
 
-from aspectkg.whole import whole_file as whole_file
-
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_INTERVAL = 5
+SHOWN_PROBLEMS = 10
 
 
 def plain(text: str) -> str:
@@ -26,11 +25,19 @@ def shorten(text: str, length: int) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
+
+
+def say_problems(problems: Sequence[str]) -> None:
+    for problem in problems[:SHOWN_PROBLEMS]:
+        say(f"problem: {problem}")
+    if len(problems) > SHOWN_PROBLEMS:
+        say(f"... and {len(problems) - SHOWN_PROBLEMS:,} more: --json lists them all.")
 
 
 def print_json(result: BaseModel | dict[str, object]) -> None:
@@ -38,6 +45,13 @@ def print_json(result: BaseModel | dict[str, object]) -> None:
         print(result.model_dump_json(ensure_ascii=True), flush=True)
     else:
         print(json.dumps(result), flush=True)
+
+
+def print_result(result: BaseModel | dict[str, object], in_words: str, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(plain(in_words))
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:

@@ -1,23 +1,35 @@
 """All the services in one process, over a graph's folder."""
 
 import os
-import re
-import secrets
-import socket
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from aspectkg import logs
-from aspectkg.errors import InvalidInputError, NotFoundError, UnavailableError, needs_extra
+from aspectkg.classifying_api import RecordClassifier
+from aspectkg.detecting import Detector
+from aspectkg.errors import InvalidInputError, NotFoundError, needs_extra
 from aspectkg.graph import Graph
-from aspectkg.interfaces import Services, require_model
+from aspectkg.interfaces import (
+    Crawler,
+    JobStore,
+    Linker,
+    Metadata,
+    Retriever,
+    Services,
+    VectorStore,
+    require_model,
+)
+from aspectkg.objects import ObjectFinder
 from aspectkg.settings import Settings, load_settings
+from aspectkg.similarity import Comparer
 from aspectkg.vectors import IMAGES, PASSAGES, Space
+from aspectkg_cli.deferring import on_first_use
 from aspectkg_cli.ownership import Ownership
+
+if TYPE_CHECKING:
+    from aspectkg_kg.database import Database
 
 DATABASE_FILE = "graph.db"
 BLOBS_FOLDER = "blobs"
@@ -25,7 +37,7 @@ VECTORS_FOLDER = "vectors"
 _MODEL_SETTINGS = {"image_model": IMAGES, "text_model": PASSAGES}
 
 
-def _prepare(target: str | os.PathLike[str], create: bool) -> Path:
+def graph_folder(target: str | os.PathLike[str], create: bool) -> Path:
     folder = Path(target).expanduser().absolute()
     if create:
         try:
@@ -41,7 +53,7 @@ def open_folder(
     target: str | os.PathLike[str], *, create: bool = False, settings: Settings | None = None
 ) -> Graph:
     """The graph itself or, while a server has it, a client of that server."""
-    folder = _prepare(target, create)
+    folder = graph_folder(target, create)
     settings = settings or load_settings()
     server = Ownership(folder).server()
     if server is None:
@@ -67,26 +79,12 @@ class Embedded:
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         with needs_extra():
-            from aspectkg.blobs import BlobStore
-            from aspectkg_crawler.service import CrawlerService
-            from aspectkg_eal.service import LinkerService
-            from aspectkg_embedding.classifier import ClassifierService
-            from aspectkg_embedding.multilingual import MultilingualService
-            from aspectkg_embedding.objects.service import DetectorService, Stores
-            from aspectkg_embedding.service import EmbeddingService
-            from aspectkg_enrichment.attributes.service import AttributeService
-            from aspectkg_enrichment.objects.service import ObjectService
             from aspectkg_gateway.application import Application
-            from aspectkg_kg.attributes import SqlAttributes
-            from aspectkg_kg.curation import SqlCuration
             from aspectkg_kg.database import Database
             from aspectkg_kg.jobs import SqlJobStore
-            from aspectkg_kg.objects import SqlInstances
             from aspectkg_kg.service import SqlMetadata
             from aspectkg_pipeline.local import LocalPipeline
-            from aspectkg_retrieval.air.service import RetrieverService
             from aspectkg_retrieval.edge import EdgeVectorStore
-            from aspectkg_retrieval.similarity.service import SimilarityService
 
         database = Database.sqlite(folder / DATABASE_FILE)
         metadata = SqlMetadata(database)
@@ -99,52 +97,9 @@ class Embedded:
         settings = settings.model_copy(update=remembered)
         self.settings = settings
         self.ownership = Ownership(folder)
-        blobs = BlobStore.in_folder(folder / BLOBS_FOLDER)
         vectors = EdgeVectorStore(folder / VECTORS_FOLDER, self.claim)
-        embedder, jobs = EmbeddingService(settings), SqlJobStore(database)
-        self._jobs, curation = jobs, SqlCuration(database)
-        detector = DetectorService(embedder, settings, Stores(metadata, jobs, blobs))
-        instances, attributes = SqlInstances(database), SqlAttributes(database)
-        open_cache = partial(BlobStore.in_folder, settings.cache_folder.expanduser())
-        self.services = Services(
-            crawler=CrawlerService(blobs, settings, metadata),
-            embedder=embedder,
-            vectors=vectors,
-            metadata=metadata,
-            jobs=jobs,
-            linker=LinkerService(embedder, metadata, vectors, jobs, blobs, settings),
-            curation=curation,
-            retriever=RetrieverService(
-                embedder, metadata, curation, vectors, jobs, blobs, settings
-            ),
-            comparer=SimilarityService(
-                embedder,
-                ClassifierService(settings),
-                vectors,
-                jobs,
-                blobs,
-                open_cache,
-                settings,
-            ),
-            detector=detector,
-            instances=instances,
-            object_finder=ObjectService(
-                detector, embedder, metadata, instances, vectors, jobs, blobs, settings
-            ),
-            attributes=attributes,
-            record_classifier=AttributeService(
-                MultilingualService(settings),
-                embedder,
-                metadata,
-                attributes,
-                vectors,
-                jobs,
-                blobs,
-                open_cache,
-            ),
-            blobs=blobs,
-            settings=settings,
-        )
+        self._jobs = jobs = SqlJobStore(database)
+        self.services = _services(folder, database, metadata, jobs, vectors, settings)
         pipeline = LocalPipeline(
             self.services,
             self.claim,
@@ -178,57 +133,91 @@ class Embedded:
         self.ownership.claim(self.settings.lock_timeout, self._jobs.interrupt_active)
 
 
-def serve(
-    target: Path,
-    host: str,
-    port: int,
-    grpc_port: int | None,
-    on_ready: Callable[[str, int | None], None],
-) -> None:
+def _services(
+    folder: Path,
+    database: "Database",
+    metadata: Metadata,
+    jobs: JobStore,
+    vectors: VectorStore,
+    settings: Settings,
+) -> Services:
     with needs_extra():
-        from aspectkg_gateway import serving
-        from aspectkg_gateway.access import Gate
-        from aspectkg_gateway.http import server
+        from aspectkg.blobs import BlobStore
+        from aspectkg_embedding.service import EmbeddingService
+        from aspectkg_kg.attributes import SqlAttributes
+        from aspectkg_kg.curation import SqlCuration
+        from aspectkg_kg.objects import SqlInstances
 
-    settings, token = load_settings(), secrets.token_urlsafe()
-    logs.configure("serve", settings)
-    gate = Gate(settings, token)
-    gate.require_safe(host)
-    certificate = _own_certificate(settings) if server.tls_context(settings) else ""
-    folder = _prepare(target, create=True)
-    if running := Ownership(folder).server():
-        raise UnavailableError(f"{running} already serves this graph at {running.url}.")
-    embedded = Embedded.shared(folder, settings)
+    blobs = BlobStore.in_folder(folder / BLOBS_FOLDER)
+    open_cache = partial(BlobStore.in_folder, settings.cache_folder.expanduser())
+    embedder, curation = EmbeddingService(settings), SqlCuration(database)
+    instances, attributes = SqlInstances(database), SqlAttributes(database)
 
-    with embedded.application as application:
-        embedded.claim()
-        with server.listen(host, port) as listener:
-            # Commands that forward to this address wait in its queue until the model has loaded.
-            url = _local_url("https" if certificate else "http", listener)
-            models = embedded.services.embedder.models() | {"objects": settings.detection_model}
-            embedded.ownership.announce(url, token, models, certificate)
-            application.warm_up()
-            # The models' libraries have added handlers of their own by now.
-            logs.configure("serve", settings)
-            embedded.preparer.start()
-            serving.serve(
-                application,
-                embedded.settings,
-                gate,
-                listener,
-                grpc_port,
-                embedded.preparer.note_request,
-                partial(on_ready, url),
-            )
+    @on_first_use
+    def crawler() -> Crawler:
+        from aspectkg_crawler.service import CrawlerService
 
+        return CrawlerService(blobs, settings, metadata)
 
-def _local_url(scheme: str, listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    @on_first_use
+    def linker() -> Linker:
+        from aspectkg_eal.service import LinkerService
 
+        return LinkerService(embedder, metadata, vectors, jobs, blobs, settings)
 
-def _own_certificate(settings: Settings) -> str:
-    """Without its issuers, who vouch for other servers too."""
-    chain = Path(settings.require("tls_certificate")).read_text("ascii", errors="ignore")
-    return str(re.findall(r"-+BEGIN [A-Z0-9 ]*CERTIFICATE-+[^-]+-+END [^-]+-+", chain)[0])
+    @on_first_use
+    def retriever() -> Retriever:
+        from aspectkg_retrieval.air.service import RetrieverService
+
+        return RetrieverService(embedder, metadata, curation, vectors, jobs, blobs, settings)
+
+    @on_first_use
+    def comparer() -> Comparer:
+        from aspectkg_embedding.classifier import ClassifierService
+        from aspectkg_retrieval.similarity.service import SimilarityService
+
+        classifier = ClassifierService(settings)
+        return SimilarityService(embedder, classifier, vectors, jobs, blobs, open_cache, settings)
+
+    @on_first_use
+    def detector() -> Detector:
+        from aspectkg_embedding.objects.service import DetectorService, Stores
+
+        return DetectorService(embedder, settings, Stores(metadata, jobs, blobs))
+
+    @on_first_use
+    def object_finder() -> ObjectFinder:
+        from aspectkg_enrichment.objects.service import ObjectService
+
+        return ObjectService(
+            detector, embedder, metadata, instances, vectors, jobs, blobs, settings
+        )
+
+    @on_first_use
+    def record_classifier() -> RecordClassifier:
+        from aspectkg_embedding.multilingual import MultilingualService
+        from aspectkg_enrichment.attributes.service import AttributeService
+
+        encoder = MultilingualService(settings)
+        return AttributeService(
+            encoder, embedder, metadata, attributes, vectors, jobs, blobs, open_cache
+        )
+
+    return Services(
+        crawler=crawler,
+        embedder=embedder,
+        vectors=vectors,
+        metadata=metadata,
+        jobs=jobs,
+        linker=linker,
+        curation=curation,
+        retriever=retriever,
+        comparer=comparer,
+        detector=detector,
+        instances=instances,
+        object_finder=object_finder,
+        attributes=attributes,
+        record_classifier=record_classifier,
+        blobs=blobs,
+        settings=settings,
+    )

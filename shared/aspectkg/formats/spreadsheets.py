@@ -35,7 +35,7 @@ def write_csv(
 ) -> None:
     # Excel takes a file for UTF-8 only if it has a byte order mark.
     with path.open("w", encoding="utf-8-sig" if marked else "utf-8", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(map(safe_cell, header))
         writer.writerows(map(safe_cell, row) for row in rows)
 

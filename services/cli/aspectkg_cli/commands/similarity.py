@@ -1,6 +1,5 @@
 """Commands that compare images."""
 
-import codecs
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,9 +9,8 @@ import typer
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.formats import image_pairs
-from aspectkg.formats.spreadsheets import Cell, copied, write_csv, write_xlsx
+from aspectkg.formats.spreadsheets import Cell, copied
 from aspectkg.formats.tables import Row
-from aspectkg.formats.workbooks import is_workbook
 from aspectkg.graph import Graph
 from aspectkg.names import fold
 from aspectkg.pictures import read_picture
@@ -30,21 +28,21 @@ from aspectkg_cli.options import (
 )
 from aspectkg_cli.output import (
     count,
-    plain,
     print_json,
+    print_result,
     print_table,
     progress,
     say,
+    say_problems,
     shorten,
-    whole_file,
 )
+from aspectkg_cli.table_copies import require_no_loss, write_copy
 
-app = typer.Typer()
+PictureArgument = Annotated[
+    Path | None, typer.Argument(exists=True, dir_okay=False, help="A picture.")
+]
 
-PictureArgument = Annotated[Path | None, typer.Argument(exists=True, dir_okay=False)]
 
-
-@app.command()
 def similarity(
     first: PictureArgument = None,
     second: PictureArgument = None,
@@ -68,12 +66,13 @@ def similarity(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score how alike two pictures are, or each pair in a table. Needs no graph."""
     of_files, of_table = first or second, pairs or images or out
     is_whole = (first and second and not of_table) or (pairs and out and not of_files)
     if not is_whole and (of_files or of_table or not fetch_wikidata):
         raise typer.BadParameter("Give two pictures, or --pairs and --out.")
     rows = image_pairs.read_pairs(pairs) if pairs else []
+    if pairs and out:
+        require_no_loss(pairs, rows[0].header, out)
     with connect_or_scratch(graph, url) as opened:
         if fetch_wikidata:
             size = opened.fetch_properties(contact or load_settings().contact)
@@ -83,19 +82,17 @@ def similarity(
         if first and second:
             files = [read_picture(f, load_settings().max_image_bytes) for f in (first, second)]
             result = opened.similarity(files[0], files[1], measure)
-            if as_json:
-                print_json(result)
-            else:
-                print(f"{result.score:.3f}  {_names(result.concepts)}".strip())
+            print_result(result, f"{result.score:.3f}  {_names(result.concepts)}".strip(), as_json)
         elif pairs and out:
             folder = images or next(filter(Path.is_dir, [pairs.parent / "images", pairs.parent]))
             scores, problems = _score(opened, rows, folder, measure)
             _write(pairs, out, rows, scores)
-            if as_json:
-                print_json({"out": str(out), "scored": len(scores), "problems": problems})
-            else:
-                done = f"{count(len(scores), 'pair')} scored, {count(len(problems), 'problem')}"
-                print(plain(f"Done: {done}. Wrote {out}."))
+            done = f"{count(len(scores), 'pair')} scored, {count(len(problems), 'problem')}"
+            print_result(
+                {"out": str(out), "scored": len(scores), "problems": problems},
+                f"Done: {done}. Wrote {out}.",
+                as_json,
+            )
 
 
 def _score(
@@ -116,8 +113,7 @@ def _score(
             lambda done: show(count(done, "image")),
         )
     problems = [*faults.items(), *pictures.failures.items()]
-    for item, message in problems:
-        say(f"problem: {item}: {message}")
+    say_problems([f"{item}: {message}" for item, message in problems])
     scores = {
         line: round(image_pairs.score(signatures, pair), 6)
         for line, pair in named.items()
@@ -141,19 +137,14 @@ def _write(source: Path, out: Path, rows: Sequence[Row], scores: dict[int, float
         own += [""] * (len(header) - len(own))
         return [*own[: len(header)], scores.get(row.line), *filter(None, own[len(header) :])]
 
-    with source.open("rb") as file:
-        marked = file.read(3) == codecs.BOM_UTF8
     names = [earlier if fold(name) == "score" else name for name in header]
-    write = write_xlsx if is_workbook(out) else partial(write_csv, marked=marked)
-    with whole_file(out) as draft:
-        write(draft, [*names, "score"], map(cells, rows))
+    write_copy(source, out, [*names, "score"], map(cells, rows))
 
 
 def _names(concepts: Sequence[SharedConcept]) -> str:
     return ", ".join(concept.name for concept in concepts)
 
 
-@app.command()
 def similar(
     image_id: Annotated[str, typer.Argument(help="The id of a stored image.")],
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = SIMILAR_IMAGES,
@@ -162,7 +153,6 @@ def similar(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the images most like a stored one, with the concepts that they share."""
     with connect(graph, url) as opened:
         page = opened.similar(image_id, limit=limit, offset=offset)
     if as_json:

@@ -9,15 +9,13 @@ from typing import Annotated
 import typer
 from pydantic import BaseModel
 
-from aspectkg.batching import BYTES_PER_CALL, batches
 from aspectkg.detecting import Detection
 from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.formats import coco
 from aspectkg.formats.coco_export import write_instances
 from aspectkg.graph import Graph
 from aspectkg.objects import RELATED_INSTANCES, Instance, Relation
-from aspectkg.pictures import picture_files, read_picture
-from aspectkg.settings import load_settings
+from aspectkg.whole import whole_file
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
@@ -29,14 +27,19 @@ from aspectkg_cli.options import (
     connect,
     connect_or_scratch,
 )
-from aspectkg_cli.output import count, plain, print_json, print_table, progress, say, whole_file
-
-app = typer.Typer()
+from aspectkg_cli.output import (
+    count,
+    print_json,
+    print_result,
+    print_table,
+    say,
+)
+from aspectkg_cli.picture_batches import PictureBatches
 
 _IMAGES_PER_CALL = 16
+_COLUMNS = ["ID", "CATEGORY", "CONFIDENCE", "X Y WIDTH HEIGHT"]
 
 
-@app.command()
 def detect(
     folder: Annotated[
         Path | None,
@@ -63,7 +66,12 @@ def detect(
     ] = None,
     min_confidence: Annotated[
         float | None,
-        typer.Option(min=0, max=1, show_default="0.01 for FOLDER, 0.5 for the graph, 0 to import"),
+        typer.Option(
+            min=0,
+            max=1,
+            help="Leave out the less certain.",
+            show_default="0.01 for FOLDER, 0.5 for the graph, 0 to import",
+        ),
     ] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Do finished and imported images again.")
@@ -72,7 +80,6 @@ def detect(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the objects in a folder's pictures or in the graph's, or import or export them."""
     if sum(map(bool, (folder, imports, export, entities or refresh))) > 1:
         raise InvalidInputError(
             "Give one of FOLDER, --import, --export, or --entity and --refresh."
@@ -94,11 +101,11 @@ def detect(
         if export:
             with whole_file(export) as draft:
                 pictures, instances = write_instances(opened, draft)
-            if as_json:
-                print_json({"out": str(export), "images": pictures, "instances": instances})
-            else:
-                written = f"{count(instances, 'instance')} in {count(pictures, 'image')}"
-                print(plain(f"Wrote {written} to {export}."))
+            print_result(
+                {"out": str(export), "images": pictures, "instances": instances},
+                f"Wrote {_instances_in(instances, pictures)} to {export}.",
+                as_json,
+            )
             return
         follow(
             "Importing" if imports else "Detecting",
@@ -114,55 +121,40 @@ def detect(
 
 
 def _detect_folder(graph: Graph, folder: Path, out: Path, least: float, as_json: bool) -> None:
-    started, most_bytes = monotonic(), load_settings().max_image_bytes
-    paths = dict(picture_files([folder]))
-    if not paths:
-        raise InvalidInputError(f"{folder} holds no picture files.")
-    failures: dict[str, str] = {}
-
-    def files() -> Iterator[tuple[str, bytes]]:
-        for name, path in paths.items():
-            try:
-                # JSON can't hold a name that is not Unicode.
-                yield name.encode(errors="replace").decode(), read_picture(path, most_bytes)
-            except InvalidInputError as error:
-                failures[name] = str(error)
+    started, pictures = monotonic(), PictureBatches.in_folder(folder)
 
     def found() -> Iterator[tuple[str, list[Detection]]]:
-        done = 0
-        with progress("Detecting") as show:
-            for batch in batches(files(), _IMAGES_PER_CALL, lambda f: len(f[1]), BYTES_PER_CALL):
-                outcomes = graph.find_objects([data for _, data in batch], least)
-                for (name, _), outcome in zip(batch, outcomes, strict=True):
-                    if isinstance(outcome, ErrorInfo):
-                        failures[name] = outcome.message
-                    else:
-                        yield name, outcome.detections
-                done += len(batch)
-                show(f"{done:,} of {len(paths):,}")
+        for names, files in pictures.read("Detecting", _IMAGES_PER_CALL):
+            for name, outcome in zip(names, graph.find_objects(files, least), strict=True):
+                if isinstance(outcome, ErrorInfo):
+                    pictures.failures[name] = outcome
+                else:
+                    # JSON can't hold a name that is not Unicode.
+                    yield name.encode(errors="replace").decode(), outcome.detections
 
     with whole_file(out) as draft:
         instances = coco.write_results(draft, found())
-        for name, message in failures.items():
-            say(f"problem: {name}: {message}")
-        if not (read := len(paths) - len(failures)):
-            raise InvalidInputError(f"None of the pictures in {folder} could be read.")
-    if as_json:
-        problems = [{"item": name, "message": message} for name, message in failures.items()]
-        print_json({"out": str(out), "images": read, "instances": instances, "problems": problems})
-    else:
-        done = f"{count(instances, 'instance')} in {count(read, 'image')}"
-        took = f"Done in {monotonic() - started:.1f} s"
-        print(plain(f"{took}: {done}, {count(len(failures), 'problem')}. Wrote {out}."))
+        images, problems = len(pictures.finish()), pictures.problems
+    done = f"{_instances_in(instances, images)}, {count(len(problems), 'problem')}"
+    print_result(
+        {"out": str(out), "images": images, "instances": instances, "problems": problems},
+        f"Done in {monotonic() - started:.1f} s: {done}. Wrote {out}.",
+        as_json,
+    )
 
 
-@app.command()
+def _instances_in(instances: int, images: int) -> str:
+    return f"{count(instances, 'instance')} in {count(images, 'image')}"
+
+
 def objects(
     image_id: Annotated[str | None, typer.Argument(help="List this image's instances.")] = None,
     instance: Annotated[
         str | None, typer.Option("--like", "--instance", help="Those related to this instance.")
     ] = None,
-    relation: Annotated[Relation | None, typer.Option(show_default="appearance")] = None,
+    relation: Annotated[
+        Relation | None, typer.Option(help="With --like.", show_default="appearance")
+    ] = None,
     category: Annotated[
         str | None, typer.Option("--with", help="What occurs with this category.")
     ] = None,
@@ -172,7 +164,6 @@ def objects(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the categories of object, an image's instances, or what is related to one."""
     if sum(given is not None for given in (image_id, instance, category)) > 1:
         raise InvalidInputError("Give one of IMAGE_ID, --like and --with.")
     if relation and instance is None:
@@ -203,9 +194,6 @@ def objects(
         print_table(rows, header)
     else:
         say("No objects.")
-
-
-_COLUMNS = ["ID", "CATEGORY", "CONFIDENCE", "X Y WIDTH HEIGHT"]
 
 
 def _row(instance: Instance) -> tuple[object, ...]:

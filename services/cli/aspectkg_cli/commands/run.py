@@ -8,8 +8,6 @@ import typer
 from aspectkg.errors import AspectKGError, needs_extra
 from aspectkg.settings import load_settings
 
-app = typer.Typer()
-
 Role = Literal[
     "gateway",
     "crawler",
@@ -23,9 +21,8 @@ Role = Literal[
 ]
 
 
-@app.command()
 def run(
-    role: Role,
+    role: Annotated[Role, typer.Argument(help="Which part of the cluster.")],
     host: Annotated[str, typer.Option(help="Beyond loopback, it needs keys.")] = "127.0.0.1",
     port: Annotated[
         int | None,
@@ -36,7 +33,6 @@ def run(
         int, typer.Option(min=0, max=65535, help="For all but the gateway. 0 takes a free one.")
     ] = 0,
 ) -> None:
-    """Run one process of a cluster."""
     settings = load_settings()
     try:
         with needs_extra("cluster"):

@@ -2,19 +2,13 @@
 
 import io
 
-import typer
-
 from aspectkg.errors import needs_extra
 from aspectkg.settings import load_settings
 from aspectkg_cli.options import JsonOption
 from aspectkg_cli.output import print_json, print_table
 
-app = typer.Typer()
 
-
-@app.command()
 def models(as_json: JsonOption = False) -> None:
-    """Fetch and try every model in the settings, so that later work needs no network."""
     with needs_extra("models"):
         from PIL import Image
 

@@ -29,8 +29,6 @@ from aspectkg_cli.options import (
 )
 from aspectkg_cli.output import plain, print_json, say, shorten
 
-app = typer.Typer()
-
 _SHOWN_ASPECTS = 3
 
 DepthOption = Annotated[Depth, typer.Option(help="Top-level aspects, or the deepest that fits.")]
@@ -63,7 +61,6 @@ def _text(text: str | None, file: Path | None) -> str:
     return read
 
 
-@app.command()
 def link(
     entity: Annotated[str | None, typer.Argument(help="An id, title or alias.")] = None,
     text: Annotated[str | None, typer.Argument(help="A sentence, or more.")] = None,
@@ -89,7 +86,6 @@ def link(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which aspect of an entity a text is about, with its pictures and the evidence."""
     if [bool(entity), bool(batch), bool(dataset)].count(True) != 1 or bool(dataset) != bool(run):
         raise InvalidInputError("Give ENTITY and TEXT, or --batch, or --dataset with --run.")
     if dataset and run:
@@ -120,7 +116,6 @@ def link(
             _print_images(aspect.images)
 
 
-@app.command()
 def annotate(
     text: Annotated[str | None, typer.Argument(help="The text.")] = None,
     file: FileOption = None,
@@ -131,7 +126,6 @@ def annotate(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the graph's entities in a text, each with the aspect meant and its pictures."""
     with connect(graph, url) as opened:
         if batch:
             options = {"depth": depth, "images": images}

@@ -27,8 +27,6 @@ from aspectkg_cli.options import (
 )
 from aspectkg_cli.output import count, print_json, print_table, say, shorten
 
-app = typer.Typer()
-
 AllOrLimit = Annotated[
     int | None, typer.Option(min=1, help="At most this many.", show_default="all")
 ]
@@ -40,7 +38,6 @@ OutOption = Annotated[
 ]
 
 
-@app.command()
 def entities(
     query: Annotated[str, typer.Argument(help="Only names that contain this.")] = "",
     types: TypesOption = None,
@@ -50,7 +47,6 @@ def entities(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the entities."""
     with connect(graph, url) as opened:
         total = opened.entities(query, types=types or (), limit=1).total
         limit = limit or total
@@ -63,14 +59,12 @@ def entities(
         print_table(rows, ("ID", "LANGUAGE", "NAME"))
 
 
-@app.command()
 def aspects(
     entity: EntityArgument,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List an entity's aspects, with the number of images in and beneath each."""
     with connect(graph, url) as opened:
         result = opened.aspects(entity)
     if as_json:
@@ -80,7 +74,6 @@ def aspects(
         print_table(rows, ("IMAGES", f"ASPECTS OF {result.entity.name}"))
 
 
-@app.command()
 def images(
     entity: EntityArgument,
     aspect: Annotated[
@@ -100,7 +93,6 @@ def images(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the images of an entity, or of one aspect and those beneath it."""
     with connect(graph, url) as opened:
         if aspect and text is None and not exact and _is_free_text(opened, entity, aspect):
             aspect, text = None, aspect
@@ -130,7 +122,6 @@ def _is_free_text(graph: Graph, entity: str, aspect: str) -> bool:
     return False
 
 
-@app.command()
 def search(
     text: Annotated[str | None, typer.Argument(help="What the image should show.")] = None,
     image: Annotated[
@@ -151,7 +142,6 @@ def search(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the images most like a text or a picture, across the graph."""
     with connect(graph, url) as opened:
         page = opened.search(
             text,
@@ -168,11 +158,9 @@ def search(
         _show_images(opened, page, out, as_json)
 
 
-@app.command()
 def stats(
     graph: GraphOption = DEFAULT_GRAPH, url: UrlOption = None, as_json: JsonOption = False
 ) -> None:
-    """The graph in numbers, as in table 2 of the AspectMMKG paper."""
     with connect(graph, url) as opened:
         result = opened.stats()
     if as_json:

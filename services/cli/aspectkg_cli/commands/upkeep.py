@@ -1,42 +1,35 @@
 """Commands that change or look after a graph."""
 
-import signal
-import sys
 from typing import Annotated, Literal
 
 import typer
 
-from aspectkg.domain import Removal, Takedown, Verdict
+from aspectkg.domain import Removal, Takedown
 from aspectkg.errors import InvalidInputError
 from aspectkg.settings import load_settings
-from aspectkg_cli import wiring
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
+    VERDICTS,
     EntityArgument,
     GraphOption,
     JsonOption,
     UrlOption,
     connect,
 )
-from aspectkg_cli.output import count, plain, print_json, say
-
-app = typer.Typer()
+from aspectkg_cli.output import count, print_result
 
 
-@app.command()
 def check(
     repair: Annotated[bool, typer.Option("--repair", help="Mend what is found.")] = False,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Verify metadata, vectors and files against each other."""
     with connect(graph, url) as opened:
         follow("Checking", lambda on: opened.check(repair=repair, on_progress=on), as_json)
 
 
-@app.command()
 def reembed(
     image_model: Annotated[
         str | None, typer.Option(help="The model to change over to. A cluster takes its own.")
@@ -45,7 +38,6 @@ def reembed(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Change the graph's model, embedding the stored images again."""
     settings = load_settings(**({"image_model": image_model} if image_model else {}))
     if url and image_model:
         raise InvalidInputError("A server changes over to the model that it was started with.")
@@ -55,7 +47,6 @@ def reembed(
         follow("Embedding", lambda on: opened.reembed(on_progress=on), as_json)
 
 
-@app.command()
 def remove(
     entity: Annotated[str | None, typer.Argument(help="An id, title or alias.")] = None,
     image: Annotated[
@@ -65,7 +56,6 @@ def remove(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete an entity and the images that only it used, or take one image down."""
     result: Removal | Takedown
     with connect(graph, url) as opened:
         if entity and not image:
@@ -76,16 +66,12 @@ def remove(
             done = "The image is purged, and no build will bring it back."
         else:
             raise InvalidInputError("Give either an entity or --image.")
-    if as_json:
-        print_json(result)
-    else:
-        print(plain(done))
+    print_result(result, done, as_json)
 
 
-@app.command()
 def review(
     action: Literal["accept", "reject", "move", "undo"],
-    image_id: str,
+    image_id: Annotated[str, typer.Argument(help="As `images --json` gives it.")],
     entity: EntityArgument,
     aspect: Annotated[str | None, typer.Argument(help="The whole entity if left out.")] = None,
     to: Annotated[str | None, typer.Option(help="With `move`: the aspect to move it to.")] = None,
@@ -93,42 +79,26 @@ def review(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Accept, reject or move an image of an entity or aspect. This outlives every rebuild."""
-    verdicts: dict[str, Verdict] = {"accept": "accepted", "reject": "rejected"}
     with connect(graph, url) as opened:
         if to and action == "move":
             decision = opened.move(entity, image_id, to, aspect)
         elif to or action == "move":
             raise InvalidInputError("`move` and --to go together.")
         else:
-            decision = opened.review(entity, image_id, verdicts.get(action), aspect)
-    if as_json:
-        print_json(decision)
-    else:
-        print(f"The image is now {decision.verdict or 'unreviewed'}.")
+            decision = opened.review(entity, image_id, VERDICTS.get(action), aspect)
+    print_result(decision, f"The image is now {decision.verdict or 'unreviewed'}.", as_json)
 
 
-@app.command()
-def serve(
-    host: Annotated[str, typer.Option(help="Beyond loopback, it needs API keys.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-    grpc_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Also serve gRPC, on this port.")
+def index(
+    text_model: Annotated[
+        str | None, typer.Option(help="Change the graph over to this sentence encoder.")
     ] = None,
     graph: GraphOption = DEFAULT_GRAPH,
+    url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Serve the HTTP API. Other commands on the graph then work through it."""
-
-    def announce(url: str, grpc_port: int | None) -> None:
-        say(f"Serving {graph} at {url}, where its page is; the API is described at {url}/docs")
-        if grpc_port:
-            say(f"gRPC is on port {grpc_port}.")
-        if as_json:
-            print_json({"url": url, "grpc_port": grpc_port})
-
-    if not (graph / wiring.DATABASE_FILE).exists():
-        say(f"There is no graph at {graph}, so an empty one is made.")
-    # uvicorn raises the signal again when it has stopped, and the graph must still be closed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    wiring.serve(graph, host, port, grpc_port, announce)
+    if url and text_model:
+        raise InvalidInputError("A server keeps its own model. Stop it, and give --graph.")
+    chosen = load_settings(text_model=text_model) if text_model else None
+    with connect(graph, url, settings=chosen) as opened:
+        follow("Preparing", lambda on: opened.index(on_progress=on), as_json)

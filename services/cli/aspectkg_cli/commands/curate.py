@@ -1,19 +1,15 @@
 """`correct` and `assign`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from aspectkg.batching import image_batches
 from aspectkg.curating import ASPECTS_PER_IMAGE, Assignment
-from aspectkg.errors import InvalidInputError
 from aspectkg.graph import MAX_PAGE_SIZE
 from aspectkg.linking import Failure
 from aspectkg.names import format_path
-from aspectkg.pictures import picture_files, read_picture
-from aspectkg.settings import load_settings
+from aspectkg.pictures import picture_files
 from aspectkg_cli.following import describe, follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
@@ -24,11 +20,9 @@ from aspectkg_cli.options import (
     connect,
 )
 from aspectkg_cli.output import print_json, print_table, say
+from aspectkg_cli.picture_batches import PictureBatches
 
-app = typer.Typer()
 
-
-@app.command()
 def correct(
     entities: Annotated[list[str] | None, typer.Argument(help="All if left out.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
@@ -37,7 +31,6 @@ def correct(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Hide or move the searched images that don't belong where they are."""
     with connect(graph, url) as opened:
         job = follow(
             "Correcting",
@@ -49,7 +42,6 @@ def correct(
                 say(f"{'would be ' * dry_run}{item.status}: {describe(item)}")
 
 
-@app.command()
 def assign(
     entity: EntityArgument,
     files: Annotated[list[Path], typer.Argument(help="Pictures, or folders of them.")],
@@ -64,42 +56,31 @@ def assign(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which aspects of an entity new pictures show."""
     paths = [str(path) for _, path in picture_files(files)]
-    results: dict[str, Assignment | Failure] = {}
-    most_bytes = load_settings().max_image_bytes
-
-    def read() -> Iterator[tuple[str, bytes]]:
-        for path in paths:
-            try:
-                yield path, read_picture(Path(path), most_bytes)
-            except InvalidInputError as error:
-                results[path] = Failure(error=error.info)
-
+    pictures = PictureBatches({path: Path(path) for path in paths})
+    assigned: dict[str, Assignment] = {}
     with connect(graph, url) as opened:
-        for batch in image_batches(read()):
-            names, images = zip(*batch, strict=True)
+        for names, images in pictures.read("Assigning"):
             found = opened.assign(
                 entity, images, types=types or (), limit=limit, best_guess=best_guess
             )
-            results.update(zip(names, found, strict=True))
-        good = [path for path in paths if isinstance(results[path], Assignment)]
-        for path in paths:
-            if isinstance(failure := results[path], Failure):
-                say(f"problem: {path}: {failure.error.message}")
-        if not good:
-            raise InvalidInputError("None of these is a picture that can be read.")
+            for name, result in zip(names, found, strict=True):
+                if isinstance(result, Failure):
+                    pictures.failures[name] = result.error
+                else:
+                    assigned[name] = result
+        good = pictures.finish()
         if save:
             job = opened.save_assigned(entity, good, types=types or (), best_guess=best_guess)
             left_out = job.counts.withheld + job.counts.problem
             say(f"Saved {len(good) - left_out:,} of {len(paths):,}; job {job.id} lists the rest.")
     if as_json:
+        results = assigned | {name: Failure(error=e) for name, e in pictures.failures.items()}
         shown = [{"file": path, "aspects": []} | results[path].model_dump() for path in paths]
         print_json({"results": shown})
-        return
-    print_table([(path, _best(results[path])) for path in good], ("FILE", "ASPECTS"))
+    else:
+        print_table([(path, _best(assigned[path])) for path in good], ("FILE", "ASPECTS"))
 
 
-def _best(result: Assignment | Failure) -> str:
-    aspects = result.aspects if isinstance(result, Assignment) else []
-    return ", ".join(f"{format_path(a.path)} {a.score:.2f}" for a in aspects) or "none"
+def _best(result: Assignment) -> str:
+    return ", ".join(f"{format_path(a.path)} {a.score:.2f}" for a in result.aspects) or "none"

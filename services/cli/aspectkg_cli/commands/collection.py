@@ -1,4 +1,4 @@
-"""`load`, `attributes` and `decide`, and the part of `classify` that fills the graph."""
+"""Commands for a collection's records and their values."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,24 +7,28 @@ from typing import Annotated, Literal
 import typer
 
 from aspectkg.attributes import ATTRIBUTES_PER_PAGE, Attribute, AttributeStatus
-from aspectkg.classifying import Scheme
-from aspectkg.domain import Verdict
-from aspectkg.errors import InvalidInputError
-from aspectkg.graph import Graph
 from aspectkg.mappings import read_mapping
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
+    VERDICTS,
     EntityArgument,
     GraphOption,
     JsonOption,
     OffsetOption,
     UrlOption,
     connect,
+    panel,
 )
-from aspectkg_cli.output import plain, print_json, print_table, say, shorten
+from aspectkg_cli.output import (
+    print_json,
+    print_result,
+    print_table,
+    say,
+    shorten,
+)
 
-app = typer.Typer()
+_field = panel("In place of the mapping's keys")
 
 
 class Status(StrEnum):
@@ -47,33 +51,28 @@ def as_statuses(chosen: list[Status] | None) -> list[AttributeStatus]:
     return [status.value for status in chosen or ()]
 
 
-def _field(name: str, help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        name, help=help, rich_help_panel="In place of the mapping's keys"
-    )
-    return option
-
-
-@app.command()
 def load(
     sources: Annotated[list[Path], typer.Argument(help="CSV, Excel, JSON, JSONL, or folders.")],
     mapping: Annotated[Path | None, typer.Option(help="A TOML file that names the fields.")] = None,
     thesaurus: Annotated[Path | None, typer.Option(help="SKOS to match the values to.")] = None,
-    collection: Annotated[str | None, _field("--collection", "The collection's name.")] = None,
-    id_field: Annotated[str | None, _field("--id", "The field with a record's id.")] = None,
-    name: Annotated[list[str] | None, _field("--name", "The field with its name.")] = None,
-    descriptions: Annotated[list[str] | None, _field("--description", "Repeatable.")] = None,
-    images: Annotated[list[str] | None, _field("--image", "Repeatable.")] = None,
-    properties: Annotated[
-        list[str] | None, _field("--property", "FIELD, or PROPERTY=FIELD. Repeatable.")
+    collection: Annotated[str | None, _field("The collection's name.", "--collection")] = None,
+    id_field: Annotated[str | None, _field("The field with a record's id.", "--id")] = None,
+    name: Annotated[list[str] | None, _field("The field with its name.", "--name")] = None,
+    descriptions: Annotated[
+        list[str] | None, _field("A field with text. Repeatable.", "--description")
     ] = None,
-    language: Annotated[str | None, _field("--language", "Of the records.")] = None,
-    sheet: Annotated[str | None, _field("--sheet", "Of a workbook.")] = None,
+    images: Annotated[
+        list[str] | None, _field("A field with pictures' paths. Repeatable.", "--image")
+    ] = None,
+    properties: Annotated[
+        list[str] | None, _field("FIELD, or PROPERTY=FIELD. Repeatable.", "--property")
+    ] = None,
+    language: Annotated[str | None, _field("Of the records.", "--language")] = None,
+    sheet: Annotated[str | None, _field("Of a workbook.", "--sheet")] = None,
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add or update a collection's records, with their photographs and values."""
     fields: dict[str, list[str]] = {}
     for pair in properties or ():
         property, _, field = pair.partition("=")
@@ -97,22 +96,6 @@ def load(
         )
 
 
-def fill_graph(
-    graph: Graph, property: str | None, scheme: Scheme, collection: str | None, as_json: bool
-) -> None:
-    """`classify` without a file."""
-    if not property:
-        raise InvalidInputError("Give a file to classify, or --property to fill in the graph.")
-    job = follow(
-        "Classifying",
-        lambda on: graph.fill(property, scheme, collection=collection, on_progress=on),
-        as_json,
-    )
-    if job.counts.predicted:
-        say("`aspectkg attributes --status predicted` lists them.")
-
-
-@app.command()
 def attributes(
     entity: Annotated[str | None, typer.Argument(help="Every record if left out.")] = None,
     statuses: StatusOption = None,
@@ -124,7 +107,6 @@ def attributes(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List records' values: the curator's, and the predictions with their evidence."""
     with connect(graph, url) as opened:
         page = opened.attributes(
             entity,
@@ -149,21 +131,16 @@ def _line(found: Attribute) -> tuple[str, ...]:
     return found.entity_id, found.property, found.value, found.status, confidence, evidence
 
 
-@app.command()
 def decide(
     action: Literal["accept", "reject", "undo"],
     entity: EntityArgument,
-    property: str,
+    property: Annotated[str, typer.Argument(help="Such as material.")],
     value: Annotated[str, typer.Argument(help="The predicted value, or its URI.")],
     graph: GraphOption = DEFAULT_GRAPH,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Accept or reject a predicted value. This outlives loading and classifying again."""
-    verdicts: dict[str, Verdict] = {"accept": "accepted", "reject": "rejected"}
     with connect(graph, url) as opened:
-        found = opened.review_attribute(entity, property, value, verdicts.get(action))
-    if as_json:
-        print_json(found)
-    else:
-        print(plain(f"{found.entity_id}: {found.property} {found.value!r} is {found.status}."))
+        found = opened.review_attribute(entity, property, value, VERDICTS.get(action))
+    done = f"{found.entity_id}: {found.property} {found.value!r} is {found.status}."
+    print_result(found, done, as_json)

@@ -1,4 +1,4 @@
-"""Commands that prepare, train and score the models."""
+"""Commands that train and score the models."""
 
 import json
 import shutil
@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, cast, get_args
 
 import typer
-from pydantic import ValidationError
 
+from aspectkg.classifying_api import checked
 from aspectkg.errors import InvalidInputError
 from aspectkg.jobs import EXAMPLES_PER_STUDY, Backbone, FineTuning, Learner, StudyTask
-from aspectkg.settings import load_settings
-from aspectkg_cli import classify_commands as attributes
+from aspectkg.whole import whole_file
+from aspectkg_cli import attribute_options as attributes
 from aspectkg_cli import judging
 from aspectkg_cli.following import follow
 from aspectkg_cli.options import (
@@ -22,13 +22,13 @@ from aspectkg_cli.options import (
     UrlOption,
     connect,
     connect_or_scratch,
+    panel,
 )
-from aspectkg_cli.output import whole_file
 from aspectkg_cli.wiring import BLOBS_FOLDER
 
-app = typer.Typer()
-
 _TUNING = FineTuning()
+_objects = panel("With --task objects")
+_people = panel("Judging by people")
 
 DatasetsOption = Annotated[
     list[Path] | None,
@@ -37,8 +37,9 @@ DatasetsOption = Annotated[
         "--pairs",
         exists=True,
         dir_okay=False,
-        help="eal-dataset-2020 records, in place of the graph's own examples, or for similarity "
-        "a table of scored pairs, or for attributes one of labelled texts. Repeatable.",
+        help="eal-dataset-2020 records, in place of the graph's own examples; for similarity "
+        "a table of scored pairs, for attributes one of labelled texts, and for objects COCO "
+        "annotations. Repeatable.",
     ),
 ]
 LearnersOption = Annotated[
@@ -56,24 +57,6 @@ def _learners(names: list[str] | None) -> list[Learner]:
     return cast(list[Learner], names or [])
 
 
-@app.command()
-def index(
-    text_model: Annotated[
-        str | None, typer.Option(help="Change the graph over to this sentence encoder.")
-    ] = None,
-    graph: GraphOption = DEFAULT_GRAPH,
-    url: UrlOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Prepare every entity for linking now, and not at its first use."""
-    if url and text_model:
-        raise InvalidInputError("A server keeps its own model. Stop it, and give --graph.")
-    chosen = load_settings(text_model=text_model) if text_model else None
-    with connect(graph, url, settings=chosen) as opened:
-        follow("Preparing", lambda on: opened.index(on_progress=on), as_json)
-
-
-@app.command()
 def train(
     task: TaskOption = "linking",
     datasets: DatasetsOption = None,
@@ -83,20 +66,17 @@ def train(
         Path | None, typer.Option(dir_okay=False, help="Also write the new model here, won or not.")
     ] = None,
     images: Annotated[
-        list[Path] | None,
-        typer.Option(exists=True, file_okay=False, help="Objects: the data set's pictures."),
+        list[Path] | None, _objects("The data set's pictures.", exists=True, file_okay=False)
     ] = None,
-    backbone: Annotated[Backbone, typer.Option(help="Objects.")] = _TUNING.backbone,
-    pretrained: Annotated[bool, typer.Option(help="Objects: start from ImageNet.")] = True,
+    backbone: Annotated[Backbone, _objects("Of the Mask R-CNN.")] = _TUNING.backbone,
+    pretrained: Annotated[bool, _objects("Start from ImageNet.")] = True,
     dilation: Annotated[
-        int, typer.Option(help="Objects: of the pyramid's output convolutions; 1 for none.")
+        int, _objects("Of the pyramid's output convolutions; 1 for none.")
     ] = _TUNING.dilation,
-    epochs: Annotated[int, typer.Option(help="Objects.")] = _TUNING.epochs,
-    steps: Annotated[int, typer.Option(help="Objects: in place of --epochs.")] = 0,
-    image_size: Annotated[
-        int, typer.Option(help="Objects: the shorter side.")
-    ] = _TUNING.image_size,
-    learning_rate: Annotated[float, typer.Option(help="Objects.")] = _TUNING.learning_rate,
+    epochs: Annotated[int, _objects("Passes over the pictures.")] = _TUNING.epochs,
+    steps: Annotated[int, _objects("In place of --epochs.")] = 0,
+    image_size: Annotated[int, _objects("The shorter side.")] = _TUNING.image_size,
+    learning_rate: Annotated[float, _objects("AdamW's.")] = _TUNING.learning_rate,
     labels: attributes.LabelsOption = "",
     property: attributes.PropertyOption = None,
     text_columns: attributes.TextColumnsOption = None,
@@ -110,20 +90,17 @@ def train(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit a model to this graph or a data set, and adopt it if it wins on held-back entities."""
     chosen = _learners(learners)
-    try:
-        tuning = FineTuning(
-            backbone=backbone,
-            pretrained=pretrained,
-            dilation=dilation,
-            epochs=epochs,
-            steps=steps,
-            image_size=image_size,
-            learning_rate=learning_rate,
-        )
-    except ValidationError as error:
-        raise InvalidInputError.of_fields(error.errors(), "An option") from None
+    tuning = checked(
+        FineTuning,
+        backbone=backbone,
+        pretrained=pretrained,
+        dilation=dilation,
+        epochs=epochs,
+        steps=steps,
+        image_size=image_size,
+        learning_rate=learning_rate,
+    )
     if task != "objects" and (images or tuning != _TUNING):
         raise InvalidInputError("Those options are for --task objects.")
     if task == "objects" and url and out:
@@ -155,7 +132,6 @@ def train(
                 draft.write_text(json.dumps(job.report.model, indent=1) + "\n", encoding="utf-8")
 
 
-@app.command()
 def evaluate(
     task: TaskOption = "linking",
     datasets: DatasetsOption = None,
@@ -174,12 +150,12 @@ def evaluate(
     ] = None,
     limit: LimitOption = EXAMPLES_PER_STUDY,
     sheet: Annotated[
-        Path | None, typer.Option(file_okay=False, help="Write a blinded judging sheet here.")
+        Path | None, _people("Write a blinded judging sheet here.", file_okay=False)
     ] = None,
     ratings: Annotated[
-        list[Path] | None, typer.Option(help="Read a rater's copy of --sheet back. Repeatable.")
+        list[Path] | None, _people("Read a rater's copy of --sheet back. Repeatable.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="For the sheet's sample.")] = 0,
+    seed: Annotated[int, _people("For the sheet's sample.")] = 0,
     labels: attributes.LabelsOption = "",
     property: attributes.PropertyOption = None,
     text_columns: attributes.TextColumnsOption = None,
@@ -195,7 +171,6 @@ def evaluate(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model beside the paper's method, cross-validated by entity."""
     if ratings and not sheet:
         raise InvalidInputError("--ratings needs the folder that --sheet wrote.")
     if sheet and ratings:

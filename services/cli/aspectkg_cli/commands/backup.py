@@ -11,20 +11,17 @@ from aspectkg.errors import InvalidInputError, needs_extra
 from aspectkg.settings import load_settings
 from aspectkg_cli.following import describe
 from aspectkg_cli.options import DEFAULT_GRAPH, GraphOption, JsonOption
-from aspectkg_cli.output import count, print_json, progress, say
+from aspectkg_cli.output import count, print_result, progress, say, say_problems
 
 if TYPE_CHECKING:
     from aspectkg_cli.backups import Place
 
-app = typer.Typer()
 
 ClusterOption = Annotated[
     bool, typer.Option("--cluster", help="The cluster that the settings name, not a folder.")
 ]
-_SHOWN_PROBLEMS = 20
 
 
-@app.command()
 def backup(
     invocation: typer.Context,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
@@ -32,7 +29,6 @@ def backup(
     cluster: ClusterOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Copy the graph to a folder, which is then an embedded graph itself."""
     with needs_extra():
         from aspectkg_cli import backups
 
@@ -42,7 +38,6 @@ def backup(
     _copy(source, backups.new_folder(_full(folder)), as_json)
 
 
-@app.command()
 def restore(
     invocation: typer.Context,
     folder: Annotated[Path, typer.Argument(help="A backup, or any embedded graph.")],
@@ -50,7 +45,6 @@ def restore(
     cluster: ClusterOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Copy a backup, or move an embedded graph, into an empty folder or cluster."""
     with needs_extra():
         from aspectkg_cli import backups
 
@@ -80,13 +74,9 @@ def _copy(
 
     with needs_extra(), context.handling(bulk=True), progress("Copying") as show:
         copied = copy_graph(source, target, lambda so_far: show(count(so_far.images, "image")))
-    for item in copied.problems[:_SHOWN_PROBLEMS]:
-        say(f"problem: {describe(item)}")
-    if as_json:
-        print_json(copied)
-    else:
-        entities = "1 entity" if copied.entities == 1 else f"{copied.entities:,} entities"
-        print(f"Copied {entities} and {count(copied.images, 'image')}.")
+    say_problems([describe(item) for item in copied.problems])
+    done = f"Copied {count(copied.entities, 'entity')} and {count(copied.images, 'image')}."
+    print_result(copied, done, as_json)
     if copied.vanished:
         say(f"Left out {count(copied.vanished, 'image')} that the source deleted meanwhile.")
     if copied.problems:
