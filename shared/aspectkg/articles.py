@@ -109,6 +109,18 @@ class Article(BaseModel):
     sections: list[Section]
     """In reading order: the lead first, parents before children, paths distinct when folded."""
     record: CollectionRecord | None = None
+    source_digest: str = ""
+    """Names the very bytes that it was parsed from, and the parser."""
+    is_abridged: bool = False
+    """It has only its identity and its pictures, all in one section."""
+
+    def abridged(self) -> "Article":
+        pictures = [
+            Placement(file=p.file, location=p.location, image_id=p.image_id)
+            for p in self.placements()
+        ]
+        rest = {"sections": [Section(path=[], images=pictures)], "ledger": [], "is_abridged": True}
+        return self.model_copy(update=rest)
 
     def placements(self) -> list[Placement]:
         return [placement for section in self.sections for placement in section.images]

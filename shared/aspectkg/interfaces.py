@@ -81,6 +81,9 @@ class Harvested(Protocol):
     def stored_article(self, site: str, title: str) -> Article | None:
         """The stored version of a wiki's page, with its placements."""
 
+    def parsed_from(self, source_digest: str) -> Article | None:
+        """The stored article that was parsed from this source, abridged."""
+
     def downloads(self, keys: Sequence[str]) -> dict[str, str]:
         """The image id for each `Placement.download` that the graph has."""
 
@@ -143,7 +146,10 @@ class Metadata(Harvested, Protocol):
         """Records images whose bytes and vectors are stored. They stay unseen until linked."""
 
     def put_articles(self, job_id: str, articles: Sequence[Article], /) -> None:
-        """Stores each article that is news, in place of its old version, and notes the outcome."""
+        """Stores each article that is news, in place of its old version, and notes the outcome.
+
+        An abridged one is only reported.
+        """
 
     def remove_entity(self, entity_id: str) -> int:
         """Returns how many images only this entity used."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from aspectkg.formats.json_lines import read_lines
 from aspectkg.names import fold
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.dumps import dump_article, is_dump_line
-from aspectkg_crawler.images import ImageCollector, ReadPicture
+from aspectkg_crawler.images import ImageCollector
+from aspectkg_crawler.known_pages import KnownPages
 from aspectkg_crawler.outline import part_name
 from aspectkg_crawler.problems import LeftOutError, left_out
 from aspectkg_crawler.records import is_record, record_article
@@ -38,25 +40,22 @@ def holds_articles(path: Path, limit: int) -> bool:
 
 
 def read_line_file(
-    path: Path, reach: Reach, images: ImageCollector, limit: int
+    path: Path, reach: Reach, images: ImageCollector, known: KnownPages, limit: int
 ) -> Iterator[Harvest]:
+    part = part_name(path)
     first_places: dict[tuple[str, str, str], str] = {}
     for line in read_lines(path, limit):
-        read: ReadPicture
         try:
             value = line.parse()
             if is_dump_line(value):
-                article, read = dump_article(value), reach.read_src
+                yield known.harvest(line.data, [], partial(dump_article, value), reach.read_src)
             elif is_example(value):
                 example = parse_example(value)
-                if (
-                    first_places.setdefault((example.context.target_entity, "", ""), line.place)
-                    != line.place
-                ):
-                    continue
-                article, read = example.article(), reach.read_path
+                key = (example.context.target_entity, "", "")
+                if first_places.setdefault(key, line.place) == line.place:
+                    yield images.collect(example.article(), reach.read_path)
             else:
-                article, read = record_article(value, part_name(path)), reach.read_path
+                article = record_article(value, part)
                 name = "" if article.entity_id else fold(article.title)
                 key = (article.entity_id, name, article.language)
                 if first_places.setdefault(key, line.place) != line.place:
@@ -65,7 +64,6 @@ def read_line_file(
                         f'"{article.title}" is already at {first_places[key]}. '
                         "Join the two lines, or give each its own id.",
                     )
+                yield images.collect(article, reach.read_path)
         except InvalidInputError as error:
             yield left_out("article", line.place, error)
-        else:
-            yield images.collect(article, read)

@@ -10,7 +10,7 @@ from aspectkg import layout
 from aspectkg.articles import Article, Harvest
 from aspectkg.errors import InvalidInputError
 from aspectkg_crawler.confinement import Reach, read_file
-from aspectkg_crawler.images import ImageCollector
+from aspectkg_crawler.known_pages import KnownPages
 from aspectkg_crawler.problems import printable
 from aspectkg_crawler.redirects import Redirects
 from aspectkg_crawler.wiki import NotAnArticleError, parse_page
@@ -37,8 +37,8 @@ def _address(page: Path) -> tuple[Path, str]:
 
 
 class PageReader:
-    def __init__(self, images: ImageCollector, max_bytes: int) -> None:
-        self._images = images
+    def __init__(self, known: KnownPages, max_bytes: int) -> None:
+        self._known = known
         self._max_bytes = max_bytes
         self._redirects: Redirects[tuple[Path, str]] = Redirects()
         self._stubs: set[Path] = set()
@@ -64,10 +64,12 @@ class PageReader:
     def read(self, page: Path, reach: Reach) -> Iterator[Harvest]:
         if page in self._stubs:
             return
-        article = _parse(page, read_file(page, self._max_bytes, "max_page_bytes"))
+        data = read_file(page, self._max_bytes, "max_page_bytes")
         wiki, name = _address(page)
-        self._redirects.apply(article, (wiki, name), (wiki, article.title))
-        yield self._images.collect(article, reach.read_src)
+        harvest = self._known.harvest(data, [name], lambda: _parse(page, data), reach.read_src)
+        if article := harvest.article:
+            self._redirects.apply(article, (wiki, name), (wiki, article.title))
+        yield harvest
 
 
 def decode_page(data: bytes) -> str:

@@ -11,6 +11,7 @@ from aspectkg.articles import Harvest
 from aspectkg.blobs import BlobStore
 from aspectkg.errors import InvalidInputError
 from aspectkg.formats.json_lines import LINES_NAME, TAR_NAME
+from aspectkg.formats.tables import is_table
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.interfaces import Harvested
 from aspectkg.jobs import JobRequest
@@ -20,6 +21,7 @@ from aspectkg_crawler.collection import CollectionReader
 from aspectkg_crawler.confinement import Reach, resolve_within
 from aspectkg_crawler.folders import is_graph, list_folder
 from aspectkg_crawler.images import ImageCollector
+from aspectkg_crawler.known_pages import KnownPages
 from aspectkg_crawler.line_files import holds_articles, read_line_file
 from aspectkg_crawler.pages import PAGE_NAME, PageReader, starts_like_html
 from aspectkg_crawler.picture_lists import is_picture_list, read_picture_list
@@ -34,7 +36,7 @@ Format = Literal["page", "zim", "lines", "table"]
 
 _SOURCES = (
     "A source is a saved page (.html), a ZIM file, a dump (.ndjson), records (.jsonl, .csv, "
-    ".tsv), or a folder of these or of pictures laid out as Entity/Aspect/picture."
+    ".tsv, .xlsx), or a folder of these or of pictures laid out as Entity/Aspect/picture."
 )
 
 
@@ -43,7 +45,7 @@ def _format_by_name(path: Path) -> Format | None:
         return "page"
     if LINES_NAME.search(path.name) or TAR_NAME.search(path.name):
         return "lines"
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if is_table(path) or path.suffix.lower() == ".txt":
         return "table"
     return "zim" if path.suffix.lower() == ".zim" else None
 
@@ -58,6 +60,7 @@ class CrawlerService:
         self._settings = settings
         self._harvested = harvested
         self._images = ImageCollector(blobs, settings.max_image_bytes)
+        self._known = KnownPages(self._images, harvested)
         self._max_page_bytes = settings.max_page_bytes
 
     @cached_property
@@ -146,7 +149,7 @@ class CrawlerService:
             raise from_os_error(error) from None
         if file_format is None:
             raise LeftOutError("unsupported", f"It is of no known kind. {_SOURCES}")
-        pages = PageReader(self._images, self._max_page_bytes)
+        pages = PageReader(self._known, self._max_page_bytes)
         return self._read_file(path, file_format, _reach(path, file_format, None), pages)
 
     def _read_folder(self, root: Path) -> Iterator[Harvest]:
@@ -160,7 +163,7 @@ class CrawlerService:
             except InvalidInputError as error:
                 yield left_out("source", path, error)
 
-        pages = PageReader(self._images, self._max_page_bytes)
+        pages = PageReader(self._known, self._max_page_bytes)
         pages.note_redirects(path for path, file_format in documents if file_format == "page")
         trees = TreeReader(listing, self._images)
         for path, file_format in documents:
@@ -203,9 +206,9 @@ class CrawlerService:
             case "page":
                 return pages.read(path, reach)
             case "zim":
-                return read_zim(path, self._images, self._max_page_bytes)
+                return read_zim(path, self._known, self._max_page_bytes)
             case "lines":
-                return read_line_file(path, reach, self._images, self._max_page_bytes)
+                return read_line_file(path, reach, self._images, self._known, self._max_page_bytes)
             case "table":
                 return read_picture_list(path, reach, self._images, self._max_page_bytes)
 

@@ -13,7 +13,7 @@ from aspectkg.articles import Article, Harvest
 from aspectkg.errors import InvalidInputError
 from aspectkg.settings import check_size
 from aspectkg_crawler.confinement import is_web, remote
-from aspectkg_crawler.images import ImageCollector
+from aspectkg_crawler.known_pages import KnownPages
 from aspectkg_crawler.pages import MAX_STUB_BYTES, decode_page
 from aspectkg_crawler.problems import LeftOutError, left_out
 from aspectkg_crawler.redirects import Redirects
@@ -36,7 +36,7 @@ _TWO_LETTERS = {
 }  # fmt: skip
 
 
-def read_zim(path: Path, images: ImageCollector, max_page_bytes: int) -> Iterator[Harvest]:
+def read_zim(path: Path, known: KnownPages, max_page_bytes: int) -> Iterator[Harvest]:
     try:
         from libzim.reader import Archive
     except ImportError:
@@ -52,14 +52,14 @@ def read_zim(path: Path, images: ImageCollector, max_page_bytes: int) -> Iterato
         try:
             entry = zim.entry(index)
             item = f"{path}: {entry.path}"
-            article = zim.article(entry)
+            harvest = zim.harvest(entry, known)
         except _DAMAGE as error:
             yield left_out("article", item, InvalidInputError(f"It is damaged: {error}"))
         except InvalidInputError as error:
             if not (isinstance(error, NotAnArticleError) and entry.path == zim.main_page):
                 yield left_out("article", item, error)
         else:
-            yield images.collect(article, partial(zim.read_picture, entry.path))
+            yield harvest
 
 
 def _site_and_language(archive: "Archive") -> tuple[str, str]:
@@ -115,7 +115,7 @@ class _Zim:
         """A ZIM redirect can't name a section, so those are stored as tiny pages."""
         try:
             if entry.get_item().size <= MAX_STUB_BYTES:
-                self.article(entry)
+                self._parse(entry, self._content(entry))
         except NotAnArticleError as error:
             return error.redirect_to
         return ""
@@ -125,19 +125,24 @@ class _Zim:
         untitled = entry.title in (entry.path, entry.path.removeprefix(self._prefix))
         return self._name(entry.path) if untitled else entry.title
 
-    def article(self, entry: "Entry") -> Article:
+    def _content(self, entry: "Entry") -> bytes:
         item = entry.get_item()
         check_size(item.size, self._max_page_bytes, "max_page_bytes")
-        article = parse_page(
-            decode_page(bytes(item.content)),
-            title=self._title(entry),
-            site=self._site,
-            language=self._language,
-        )
-        self._redirects.apply(article, self._name(entry.path))
-        return article
+        return bytes(item.content)
 
-    def read_picture(self, page: str, src: str, limit: int) -> bytes:
+    def _parse(self, entry: "Entry", data: bytes) -> Article:
+        title = self._title(entry)
+        return parse_page(decode_page(data), title=title, site=self._site, language=self._language)
+
+    def harvest(self, entry: "Entry", known: KnownPages) -> Harvest:
+        data, hints = self._content(entry), [self._title(entry), self._site, self._language]
+        read = partial(self._read_picture, entry.path)
+        harvest = known.harvest(data, hints, partial(self._parse, entry, data), read)
+        if harvest.article:
+            self._redirects.apply(harvest.article, self._name(entry.path))
+        return harvest
+
+    def _read_picture(self, page: str, src: str, limit: int) -> bytes:
         if is_web(src):
             raise remote()
         path = posixpath.normpath(posixpath.join("/", posixpath.dirname(page), src)).lstrip("/")

@@ -11,7 +11,7 @@ from aspectkg.curating import Correction, CorrectionPage, Rated, Subject
 from aspectkg.domain import LinkedImage, next_offset
 from aspectkg.interfaces import Correcting
 from aspectkg.names import aspect_id, fold
-from aspectkg_kg import articles, browsing, entities, images, links, properties, reading, schema
+from aspectkg_kg import articles, browsing, entities, images, links, reading, schema
 from aspectkg_kg.database import Database, insert_all
 from aspectkg_kg.schema import ratings
 
@@ -152,7 +152,6 @@ class SqlCuration:
                 own.images += [p for p in section.images if p.image_id not in have]
             article.sections = list(by_id.values())
             articles.put(connection, job_id, [article])
-            properties.note_names_changed(connection)
 
 
 def _assigned(connection: Connection, subject: Subject) -> Article:

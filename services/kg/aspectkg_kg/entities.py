@@ -29,6 +29,14 @@ _NAMED = (
     .order_by(entities.c.id)
 )
 _SHOWN_CANDIDATES = 20
+_EXISTING = select(entities.c.id).where(entities.c.id == bindparam("entity"))
+_UPDATE = entities.update().where(entities.c.id == bindparam("entity"))
+_ARTICLES = (
+    select(articles).where(articles.c.entity_id == bindparam("entity")).order_by(*ARTICLE_ORDER)
+)
+_OWN_NAMES = names.c.entity_id.in_(bindparam("ids"))
+_REDIRECTS = select(*names.c["entity_id", "name"]).where(_OWN_NAMES, names.c.kind == "redirect")
+_DROP_DERIVED_NAMES = names.delete().where(_OWN_NAMES, names.c.kind != "redirect")
 
 
 def _entity(row: AnyRow) -> Entity:
@@ -119,7 +127,7 @@ def touch(connection: Connection, which: ColumnElement[bool]) -> None:
 
 def ensure(connection: Connection, entity_id: str) -> None:
     """Makes the row that articles refer to. `refresh` fills it in the same transaction."""
-    if connection.scalar(select(entities.c.id).where(entities.c.id == entity_id)) is None:
+    if connection.scalar(_EXISTING, {"entity": entity_id}) is None:
         blank = {
             "id": entity_id,
             "name": "",
@@ -128,39 +136,46 @@ def ensure(connection: Connection, entity_id: str) -> None:
             "types": [],
             "version": "",
         }
-        connection.execute(entities.insert(), blank)
+        insert_all(connection, entities, [blank])
 
 
-def redirects(connection: Connection, entity_id: str) -> set[str]:
-    query = select(names.c.name).where(names.c.entity_id == entity_id, names.c.kind == "redirect")
-    return set(connection.scalars(query))
+def redirects(connection: Connection, entity_ids: Iterable[str]) -> set[tuple[str, str]]:
+    rows = connection.execute(_REDIRECTS, {"ids": list(entity_ids)})
+    return {(row.entity_id, row.name) for row in rows}
 
 
-def add_redirects(connection: Connection, entity_id: str, titles: Iterable[str]) -> None:
-    new = set(titles) - redirects(connection, entity_id)
-    insert_all(connection, names, _name_rows(entity_id, {("redirect", title) for title in new}))
+def add_redirects(connection: Connection, leading: Sequence[tuple[str, str]]) -> bool:
+    """Takes entities' ids, each with a title. Returns whether any was new."""
+    if not leading:
+        return False
+    new = set(leading) - redirects(connection, {entity for entity, _ in leading})
+    rows = [row for e, title in sorted(new) for row in _name_rows(e, {("redirect", title)})]
+    insert_all(connection, names, rows)
+    return bool(rows)
+
+
+def articles_of(connection: Connection, entity_id: str) -> Sequence[AnyRow]:
+    """The main one first."""
+    return connection.execute(_ARTICLES, {"entity": entity_id}).all()
 
 
 def refresh(connection: Connection, entity_id: str) -> None:
     """Derives an entity's name, types and aliases from its articles, whatever their order."""
-    rows = (
-        connection.execute(
-            select(articles).where(articles.c.entity_id == entity_id).order_by(*ARTICLE_ORDER)
-        )
-        .mappings()
-        .all()
-    )
-    refresh_from(connection, {entity_id: rows})
+    refresh_from(connection, {entity_id: [r._mapping for r in articles_of(connection, entity_id)]})
 
 
 def refresh_from(connection: Connection, own: Mapping[str, Sequence[Mapping[Any, Any]]]) -> None:
     """The same for many entities, given the rows of each one's articles in order."""
-    connection.execute(
-        entities.update().where(entities.c.id == bindparam("entity")),
-        [{"entity": entity, **_derived(rows)} for entity, rows in own.items()],
-    )
-    connection.execute(names.delete().where(names.c.entity_id.in_(own), names.c.kind != "redirect"))
+    connection.execute(_UPDATE, [{"entity": e, **_derived(rows)} for e, rows in own.items()])
+    connection.execute(_DROP_DERIVED_NAMES, {"ids": list(own)})
     insert_all(connection, names, [n for e, rows in own.items() for n in _derived_names(e, rows)])
+
+
+def refresh_names(connection: Connection, entity_id: str) -> None:
+    """Unlike `refresh`, this leaves its ratings and its linking profile valid."""
+    rows = [row._mapping for row in articles_of(connection, entity_id)]
+    connection.execute(_DROP_DERIVED_NAMES, {"ids": [entity_id]})
+    insert_all(connection, names, _derived_names(entity_id, rows))
 
 
 def add_new(connection: Connection, firsts: Sequence[Mapping[str, Any]]) -> None:
@@ -188,6 +203,8 @@ def _derived_names(entity_id: str, rows: Sequence[Mapping[Any, Any]]) -> list[di
         derived |= {("id", row["page_id"]), ("title", row["title"])}
         derived |= {("alias", alias) for alias in row["aliases"]}
         derived |= {("type", name) for name in row["types"]}
+        if not row["live"]:  # See `receipts`.
+            derived |= {("id", source_digest) for source_digest in row["ledger"][:1]}
     return _name_rows(entity_id, derived)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from aspectkg.articles import COLLECTION_PART, DISAMBIGUATION, RECORDS_SITE, Article
 from aspectkg.jobs import JobItem
@@ -13,6 +13,13 @@ from aspectkg_kg.schema import articles, decisions, links, names, ratings, secti
 
 MAX_KEY_BYTES = 1200
 _WIKIDATA_ID = re.compile(r"Q\d+")
+_HOLDERS = select(articles.c.entity_id).where(articles.c.page_id == bindparam("page"))
+_OWN_HOLDERS = _HOLDERS.where(articles.c.part == bindparam("part"), articles.c.stated_id == "")
+_TITLED = select(articles).where(
+    articles.c.entity_id.in_(
+        select(names.c.entity_id).where(names.c.key == bindparam("key"), names.c.kind == "title")
+    )
+)
 
 
 def _records_id(title: str) -> str:
@@ -30,29 +37,20 @@ def wiki_page_id(site: str, title: str) -> str:
     return f"{site}:{title.replace(' ', '_')}"
 
 
-def _articles_of(connection: Connection, entity_id: str) -> list[AnyRow]:
-    query = select(articles).where(articles.c.entity_id == entity_id)
-    return list(connection.execute(query.order_by(*entities.ARTICLE_ORDER)))
-
-
 def entity_of(connection: Connection, article: Article) -> str:
     if article.entity_id:
         return article.entity_id
-    same_page = select(articles.c.entity_id).where(articles.c.page_id == page_id(article))
+    place = {"page": page_id(article), "part": article.part}
     if article.site != RECORDS_SITE:
-        holders = set(connection.scalars(same_page))
+        holders = set(connection.scalars(_HOLDERS, place))
     else:
-        own = same_page.where(articles.c.part == article.part, articles.c.stated_id == "")
-        holders = set(connection.scalars(own)) or _namesakes(connection, article)
+        holders = set(connection.scalars(_OWN_HOLDERS, place)) or _namesakes(connection, article)
     return str(holders.pop()) if len(holders) == 1 else page_id(article)
 
 
 def _namesakes(connection: Connection, record: Article) -> set[str]:
     """Entities with a record's title. In its own file, a namesake with an id is another thing."""
-    titled = select(names.c.entity_id).where(
-        names.c.key == fold(record.title), names.c.kind == "title"
-    )
-    rows = connection.execute(select(articles).where(articles.c.entity_id.in_(titled))).all()
+    rows = connection.execute(_TITLED, {"key": fold(record.title)}).all()
     apart = {
         row.entity_id
         for row in rows
@@ -83,7 +81,7 @@ def _clash(connection: Connection, article: Article) -> JobItem | None:
     """Two files that both number their records from 1 must not have their entities mixed."""
     if not article.part or not article.entity_id or _WIKIDATA_ID.fullmatch(article.entity_id):
         return None
-    rows = _articles_of(connection, article.entity_id)
+    rows = entities.articles_of(connection, article.entity_id)
     ours = {fold(name) for name in (article.title, *article.aliases)}
     if not rows or any(
         row.part == article.part or ours & {fold(name) for name in (row.title, *row.aliases)}
@@ -101,14 +99,12 @@ def _clash(connection: Connection, article: Article) -> JobItem | None:
 
 
 def stored_version(connection: Connection, entity_id: str, like: Article | AnyRow) -> AnyRow | None:
-    query = select(articles).where(
-        articles.c.entity_id == entity_id,
-        articles.c.site == like.site,
-        articles.c.part == like.part,
-    )
-    if not like.part.startswith(COLLECTION_PART):  # A corrected language makes no second record.
-        query = query.where(articles.c.language == like.language)
-    return connection.execute(query).first()
+    for row in entities.articles_of(connection, entity_id):
+        # A corrected language makes no second record.
+        in_its_language = row.language == like.language or like.part.startswith(COLLECTION_PART)
+        if (row.site, row.part) == (like.site, like.part) and in_its_language:
+            return row
+    return None
 
 
 def compare(new: Article | AnyRow, old: AnyRow) -> int:
@@ -137,7 +133,7 @@ def absorb_records(connection: Connection, article: Article, entity_id: str) -> 
     old_id = _records_id(article.title)
     if old_id == entity_id or DISAMBIGUATION in article.types:
         return
-    if all(row.part != article.part for row in _articles_of(connection, old_id)):
+    if all(row.part != article.part for row in entities.articles_of(connection, old_id)):
         absorb(connection, old_id, entity_id)
 
 
@@ -151,7 +147,7 @@ def _move_ratings(connection: Connection, old_id: str, new_id: str, path: list[s
 
 def absorb(connection: Connection, old_id: str, new_id: str) -> None:
     """Moves an entity known only by site and title to the id that has now been learned."""
-    moving = _articles_of(connection, old_id)
+    moving = entities.articles_of(connection, old_id)
     if not moving:
         return
     for row in moving:
@@ -169,7 +165,8 @@ def absorb(connection: Connection, old_id: str, new_id: str) -> None:
     for row in connection.execute(select(decisions).where(decisions.c.entity_id == old_id)).all():
         moved = {**row._asdict(), "entity_id": new_id, "aspect_id": aspect_id(new_id, row.path)}
         images.replace_decision(connection, new_id, row.path, row.image_id, moved)
-    entities.add_redirects(connection, new_id, entities.redirects(connection, old_id))
+    titles = [title for _, title in entities.redirects(connection, [old_id])]
+    entities.add_redirects(connection, [(new_id, title) for title in titles])
     connection.execute(schema.entities.delete().where(schema.entities.c.id == old_id))
     entities.refresh(connection, new_id)
     images.add_chores(connection, "retag", images.of_entity(connection, new_id))

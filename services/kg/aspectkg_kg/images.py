@@ -24,20 +24,21 @@ IN_USE = exists().where(links.c.image_id == images.c.id) | exists().where(
     decisions.c.image_id == images.c.id, decisions.c.verdict == "accepted"
 )
 
+_KNOWN = select(images.c.id).where(images.c.id.in_(bindparam("ids")))
+_USED = _KNOWN.where(IN_USE)
+_OF_ENTITY = union(
+    select(links.c.image_id).join(articles).where(articles.c.entity_id == bindparam("entity")),
+    select(decisions.c.image_id).where(decisions.c.entity_id == bindparam("entity")),
+)
+
 
 def known(connection: Connection, ids: Iterable[str], *, in_use: bool = False) -> set[str]:
-    query = select(images.c.id).where(IN_USE) if in_use else select(images.c.id)
-    return {
-        image
-        for some in in_lists(ids)
-        for image in connection.scalars(query.where(images.c.id.in_(some)))
-    }
+    query = _USED if in_use else _KNOWN
+    return {image for some in in_lists(ids) for image in connection.scalars(query, {"ids": some})}
 
 
 def of_entity(connection: Connection, entity_id: str) -> set[str]:
-    harvested = select(links.c.image_id).join(articles).where(articles.c.entity_id == entity_id)
-    decided = select(decisions.c.image_id).where(decisions.c.entity_id == entity_id)
-    return set(connection.scalars(union(harvested, decided)))
+    return set(connection.scalars(_OF_ENTITY, {"entity": entity_id}))
 
 
 def downloads(connection: Connection, keys: Iterable[str]) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Job rows: the state of long work, and the outcome of each item."""
 
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import zip_longest
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from aspectkg.articles import Retry
 from aspectkg.domain import next_offset
@@ -28,6 +28,14 @@ from aspectkg_kg.schema import job_items, jobs
 _SHOWN_PROBLEMS = 100
 # What an attempt has done for good. The next would only find it done.
 _LASTING = ("added", "updated", "repaired", "embedded", "prepared", "rated")
+_JOB = select(jobs).where(jobs.c.id == bindparam("job"))
+_TALLY = select(*jobs.c["status", "counts"]).where(jobs.c.id == bindparam("job")).with_for_update()
+_UPDATE = jobs.update().where(jobs.c.id == bindparam("job"))
+_CARRIED = (
+    select(*job_items.c["id", "article_id"])
+    .where(job_items.c.job_id == bindparam("job"), job_items.c.article_id.in_(bindparam("ids")))
+    .where(job_items.c.carried)
+)
 
 
 def create(connection: Connection, request: JobRequest) -> Job:
@@ -73,14 +81,26 @@ def begin_attempt(connection: Connection, job_id: str) -> None:
         connection.execute(job_items.update().where(own), {"carried": True})
 
 
-def meet_again(connection: Connection, job_id: str, article_id: int) -> bool:
-    """Whether an earlier attempt stored this article, and so has reported it."""
-    first = select(func.min(job_items.c.id)).where(
-        job_items.c.job_id == job_id, job_items.c.article_id == article_id, job_items.c.carried
-    )
-    if item := connection.scalar(first):
-        connection.execute(job_items.update().where(job_items.c.id == item), {"carried": False})
-    return bool(item)
+def record_articles(
+    connection: Connection, job_id: str, outcomes: Sequence[tuple[JobItem, int | None]]
+) -> None:
+    """Takes each item with its article's id. Leaves out what an earlier attempt has reported."""
+    carried: defaultdict[int | None, list[int]] = defaultdict(list)
+    asked = {"job": job_id, "ids": [article for _, article in outcomes if article]}
+    for row in sorted(connection.execute(_CARRIED, asked), reverse=True):
+        carried[row.article_id].append(row.id)
+    met_again, items, article_ids = [], [], []
+    for item, article in outcomes:
+        if carried[article]:
+            met_again.append(carried[article].pop())
+        else:
+            items.append(item)
+            article_ids.append(article)
+    if met_again:
+        connection.execute(
+            job_items.update().where(job_items.c.id.in_(met_again)), {"carried": False}
+        )
+    record(connection, job_id, items, article_ids=article_ids)
 
 
 def record(
@@ -88,17 +108,14 @@ def record(
     job_id: str,
     items: Sequence[JobItem],
     counts: JobCounts | None = None,
-    article_ids: Sequence[int] = (),
+    article_ids: Sequence[int | None] = (),
 ) -> bool:
     """`article_ids` go with the items, in their order."""
-    this = jobs.c.id == job_id
-    job = connection.execute(
-        select(jobs.c.status, jobs.c.counts).where(this).with_for_update()
-    ).one()
+    job = connection.execute(_TALLY, {"job": job_id}).one()
     totals: Counter[str] = Counter(job.counts)
     totals.update(item.status for item in items)
     totals.update(counts.model_dump() if counts else {})
-    connection.execute(jobs.update().where(this), {"counts": dict(totals)})
+    connection.execute(_UPDATE, {"job": job_id, "counts": dict(totals)})
     rows = [
         {"job_id": job_id, "article_id": article_id} | item.model_dump()
         for item, article_id in zip_longest(items, article_ids)
@@ -108,7 +125,7 @@ def record(
 
 
 def _get(connection: Connection, job_id: str) -> Job:
-    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    row = connection.execute(_JOB, {"job": job_id}).first()
     if row is None:
         raise NotFoundError(f"No job has the id {job_id!r}.")
     job = Job.model_validate(row._mapping)
@@ -173,9 +190,7 @@ class SqlJobStore:
 
     def set_report(self, job_id: str, report: Report) -> None:
         with self._database.write() as connection:
-            connection.execute(
-                jobs.update().where(jobs.c.id == job_id), {"report": report.model_dump()}
-            )
+            connection.execute(_UPDATE, {"job": job_id, "report": report.model_dump()})
 
     def set_status(self, job_id: str, status: JobStatus, error: ErrorInfo | None = None) -> None:
         with self._database.write() as connection:

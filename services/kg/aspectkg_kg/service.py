@@ -30,6 +30,7 @@ from aspectkg_kg import (
     links,
     properties,
     reading,
+    receipts,
     schema,
     stats,
     takedowns,
@@ -73,7 +74,6 @@ class SqlMetadata:
     def put_articles(self, job_id: str, batch: Sequence[Article], /) -> None:
         with self._write() as connection:
             articles.put(connection, job_id, batch)
-            properties.note_names_changed(connection)
 
     def remove_entity(self, entity_id: str) -> int:
         with self._write() as connection:
@@ -104,6 +104,10 @@ class SqlMetadata:
             return reading.with_placements(
                 connection, schema.articles.c.page_id == identity.wiki_page_id(site, title)
             )
+
+    def parsed_from(self, source_digest: str) -> Article | None:
+        with self._read() as connection:
+            return receipts.parsed_from(connection, source_digest)
 
     def downloads(self, keys: Sequence[str]) -> dict[str, str]:
         with self._read() as connection:

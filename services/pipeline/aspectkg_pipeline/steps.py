@@ -66,7 +66,9 @@ def to_embed(work: Work, batch: Sequence[Harvest]) -> tuple[Space, list[str]]:
     ):
         raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
     articles = [item.article for item in batch if item.article]
-    return space, metadata.images_to_embed(work.job_id, articles)
+    if not any(article.image_ids() for article in articles):
+        return space, []
+    return space, metadata.images_to_embed(work.job_id, [one.abridged() for one in articles])
 
 
 def embed_allowed(work: Work, space: Space, ids: Sequence[str]) -> dict[str, ErrorInfo]:

@@ -17,6 +17,9 @@ class NothingHarvested:
     def stored_article(self, site: str, title: str) -> Article | None:
         return None
 
+    def parsed_from(self, source_digest: str) -> Article | None:
+        return None
+
     def downloads(self, keys: Sequence[str]) -> dict[str, str]:
         return {}
 

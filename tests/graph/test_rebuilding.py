@@ -1,0 +1,66 @@
+"""A page that the graph has is not parsed again, and yet every change is noticed."""
+
+import pytest
+
+import aspectkg
+from tests.graph.support import contents, ids, image_id, picture, stored_files, write_page
+
+
+@pytest.fixture
+def page(tmp_path):
+    return write_page(tmp_path / "p/a.html", "Mill", {"": [1], "Wheel": [2]})
+
+
+def counts(job):
+    return job.counts.model_dump(exclude_defaults=True, exclude={"rated"})
+
+
+def test_an_unchanged_page_is_not_parsed_and_gains_new_redirects(graph, page, monkeypatch):
+    (page.parent / "2.png").unlink()
+    first = graph.build(page)
+    before = contents(graph)
+    with monkeypatch.context() as patch:
+        patch.delattr("aspectkg_crawler.pages.parse_page")
+        again = graph.build(page)
+    assert counts(again) == {"unchanged": 1, "problem": 1}
+    assert (again.problems, contents(graph)) == (first.problems, before)
+
+    page.with_name("Grinder.html").write_text('<meta http-equiv="refresh" content="0;url=Mill">')
+    assert graph.build(page.parent).counts.unchanged == 1
+    assert graph.entity("Grinder").name == "Mill"
+
+
+def test_a_picture_that_changes_or_appears_is_noticed(graph, page):
+    (page.parent / "2.png").unlink()
+    graph.build(page)
+    for file, seed, shown in [("2.png", 2, [1, 2]), ("1.png", 3, [3, 2]), ("1.png", 1, [1, 2])]:
+        (page.parent / file).write_bytes(picture(seed))
+        assert counts(graph.build(page)) == {"updated": 1, "embedded": 1}
+        assert set(ids(graph.images("Mill"))) == set(map(image_id, shown))
+        assert graph.aspect("Mill", "Wheel").text
+
+
+def test_an_edited_copy_replaces_a_known_page_and_the_first_copy_wins(graph, page):
+    graph.build(page)
+    edited = page.with_name("0.html")
+    edited.write_text(page.read_text().replace("About Wheel", "On the wheel"))
+    assert counts(graph.build([edited, page])) == {"updated": 1, "duplicate": 1}
+    assert graph.aspect("Mill", "Wheel").text.startswith("On the wheel")
+    assert counts(graph.build(page)) == {"updated": 1}
+    graph.remove("Mill")
+    assert counts(graph.build(page)) == {"added": 1, "embedded": 2}
+
+
+@pytest.mark.parametrize("limit", ["max_image_bytes", "max_image_pixels"])
+def test_a_raised_limit_admits_the_pictures_of_an_unchanged_page(tmp_path, tiny, page, limit):
+    for settings, shown in [(tiny.model_copy(update={limit: 100}), 0), (tiny, 2)]:
+        with aspectkg.open_graph(tmp_path / "graph", create=True, settings=settings) as graph:
+            graph.build(page)
+            assert len(graph.images("Mill").images) == shown
+
+
+def test_a_known_page_brings_no_picture_back_from_a_takedown(graph, page, tmp_path):
+    graph.build(page)
+    graph.remove_image(image_id(2))
+    assert graph.build(page).counts.withheld == 1
+    assert stored_files(tmp_path / "graph") == set(ids(graph.images("Mill"))) == {image_id(1)}
