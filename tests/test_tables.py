@@ -77,3 +77,23 @@ def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, cells, separat
     found = rows(tmp_path_factory.mktemp("table"), text.getvalue())
     expected = [(a.strip(), b.strip()) for a, b in cells if (a + b).strip()]
     assert [(row["name"], row["source_url"]) for row in found] == expected
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_one_column_keeps_commas_whatever_the_separator(tmp_path, separator):
+    texts = ["Plush, worn", "Silk; gold", 'A "long" stole', "Two\nlines"]
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([text] for text in ["Text", *texts])
+    assert [row["text"] for row in read_table(tmp_path / "t.csv", ["text"])] == texts
+
+
+def test_a_failed_formula_is_no_value_but_is_still_copied(tmp_path):
+    (row,) = rows(tmp_path, "name,source_url\n#N/A,#1\n")
+    assert (row["name"], row["source_url"], row.cells) == ("", "#1", ["#N/A", "#1"])
+
+
+@pytest.mark.parametrize("text", ["name,source_url{}\na,u\n", "name,source_url\na,u{}\n"])
+def test_a_row_may_be_as_wide_as_excels(tmp_path, text):
+    assert rows(tmp_path, text.format("," * 16_382))[0]["name"] == "a"
+    with pytest.raises(TooLargeError, match="16,384 columns"):
+        rows(tmp_path, text.format("," * 16_383))

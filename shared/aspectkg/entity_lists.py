@@ -3,17 +3,21 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from aspectkg.eal_dataset import read_examples
 from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.formats.json_lines import LINES_NAME
+from aspectkg.formats.tables import NoHeaderError, is_table, read_table
+from aspectkg.formats.workbooks import is_workbook
 from aspectkg.harvesting import EntityType
 from aspectkg.linking import Failure
 from aspectkg.names import fold, nearest, page_url
 from aspectkg.settings import load_settings
 
 PAPER_TYPES = Path(__file__).with_name("types.toml")
+_COLUMNS = ("entity", "title", "name", "url")
 
 
 def entity_types(names: Sequence[str], file: Path = PAPER_TYPES) -> list[EntityType]:
@@ -21,7 +25,7 @@ def entity_types(names: Sequence[str], file: Path = PAPER_TYPES) -> list[EntityT
     try:
         tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         known = {fold(name): EntityType(name=name, statements=s) for name, s in tables.items()}
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"{file} is no file of types: {error}") from None
     chosen: list[EntityType] = []
     for name in names:
@@ -38,18 +42,33 @@ def entity_types(names: Sequence[str], file: Path = PAPER_TYPES) -> list[EntityT
 
 
 def listed_entities(file: Path) -> list[str]:
-    """A title, URL or id on each line, or the entities of an eal-dataset-2020 file."""
+    """A title, URL or id on each line or row, or the entities of an eal-dataset-2020 file."""
     if LINES_NAME.search(file.name):
         examples = read_examples(file, load_settings().max_page_bytes)
         targets = (e.target() for e in examples if not isinstance(e, Failure))
         names = [page_url(site, title) for site, _, title in targets]
     else:
-        try:
-            lines = file.read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeDecodeError:
-            raise InvalidInputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-        # A spreadsheet quotes a title that has a comma. No title begins with "#".
-        names = [re.sub(r'^"(.*,.*)"$', r"\1", line.strip()) for line in lines]
+        names = _in_column(file) if is_table(file) else _on_lines(file)
+    # No title begins with "#".
     if found := list(dict.fromkeys(name for name in names if name and name[0] != "#")):
         return found
     raise InvalidInputError(f"{file} lists no entity.")
+
+
+def _in_column(file: Path) -> list[str]:
+    """The first of the known columns that the table has. A CSV file may be a bare list."""
+    for column in _COLUMNS:
+        with suppress(NoHeaderError):
+            return [row[column] for row in read_table(file, [column])]
+    if is_workbook(file):
+        raise InvalidInputError(f"{file.name} has none of the columns {', '.join(_COLUMNS)}.")
+    return _on_lines(file)
+
+
+def _on_lines(file: Path) -> list[str]:
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    # A spreadsheet quotes a title that has a comma.
+    return [re.sub(r'^"(.*,.*)"$', r"\1", line.strip()) for line in lines]

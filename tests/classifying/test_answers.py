@@ -147,6 +147,16 @@ def test_a_file_of_another_kind_is_refused(blank, thesaurus, kind):
         blank.index_knowledge(**{kind: thesaurus})
 
 
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [("conceptnet", "a\tIsA\tb\t2", "c\tIsA\td\t1,5"), ("numberbatch", "a 1 0", "b 0,5 0,1")],
+)
+def test_knowledge_is_not_read_in_part(blank, tmp_path, kind, good, bad):
+    (file := tmp_path / "a.txt").write_text("\n".join([good, bad, bad, bad]))
+    with pytest.raises(InvalidInputError, match=r"3 lines of a\.txt can't be read, such as line 4"):
+        blank.index_knowledge(**{kind: file})
+
+
 @needs_data
 def test_museum_boilerplate_gets_no_answer(blank):
     texts = ["conserva 1 voraviu", "conserva els 2 voravius", "Edad Moderna", "Unique"]

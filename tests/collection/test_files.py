@@ -47,6 +47,10 @@ def test_matching_and_rolling_up_through_a_cycle(tmp_path):
     [
         ("t.jsonld", json.dumps({"@context": "context.jsonld", "@id": EX}), "remote context"),
         ("t.rdf", '<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r/>', "entities"),
+        ("t.rdf", "<a>" * 201, "more than 200 deep"),
+        ("t.jsonld", '{"a":' * 201, "more than 200 deep"),
+        ("t.jsonld", json.dumps({EX: ['"{[' * 300]}), "no concept"),
+        ("t.ttl", "<a> <b> " + "<<( <a> <b> " * 201, "triple terms"),
         ("t.ttl", "", "no concept"),
         ("t.doc", "", "must end in"),
     ],
@@ -97,6 +101,17 @@ def test_a_damaged_or_swollen_workbook_is_refused(tmp_path, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", " " * 100_001)
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 100_000)
     with pytest.raises(TooLargeError, match="unpacks to more"):
+        list(read_table(file, ["id"]))
+
+
+def test_a_sheet_is_limited_in_cells(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD2"] = "id", "stray"
+    book.save(file := tmp_path / "a.xlsx")
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 16_385)
+    assert len(list(read_table(file, ["id"]))) == 1
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 16_384)
+    with pytest.raises(TooLargeError, match="16,384 cells"):
         list(read_table(file, ["id"]))
 
 

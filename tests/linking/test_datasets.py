@@ -123,6 +123,9 @@ def test_word2vec_files_in_text_and_binary(tmp_path):
     for name in ("v.txt", "v.bin"):
         table = read_word_vectors(tmp_path / name, ["tea", "absent", "café"])
         np.testing.assert_allclose(table, [[0, 1], [0, 0], [0.6, 0.8]], atol=1e-6)
+    (tmp_path / "v.txt").write_text(text)
+    with pytest.raises(errors.InvalidInputError, match="first line must give"):
+        read_word_vectors(tmp_path / "v.txt", [])
     (tmp_path / "v.txt").write_text(f"4 2\n{text}")
     with pytest.raises(errors.InvalidInputError, match="3 of 4"):
         read_word_vectors(tmp_path / "v.txt", [])

@@ -84,3 +84,32 @@ def test_results_give_each_file_an_id_of_its_own(tmp_path):
     found = [read(tmp_path, GOOD).pictures[0].annotations[0].detection]
     coco.write_results(tmp_path / "out.json", [("a/1.png", found), ("b/01.png", found)])
     assert [p.id for p in coco.read(tmp_path / "out.json").pictures] == [1, "b/01.png"]
+
+
+def read_images(folder, names, entries, **parts):
+    images = [{"id": number, "file_name": name} for number, name in enumerate(names, 1)]
+    entries = [{"category_id": 1, "bbox": LEFT} | entry for entry in entries]
+    content = {"images": images, "annotations": entries, **parts}
+    return coco.read(write_json(folder / "a.json", content))
+
+
+def test_two_images_of_one_name_keep_their_own_objects(tmp_path):
+    entries = [{"image_id": 1}, {"image_id": 2}, {"image_id": 2}, {"file_name": "a.png"}]
+    dataset = read_images(tmp_path, ["a.png", "a.png"], entries)
+    assert [(p.id, len(p.annotations)) for p in dataset.pictures] == [(1, 1), (2, 2)]
+    assert dataset.problems == [
+        "Entry 4: Several images have its `file_name`. Give its `image_id`."
+    ]
+
+
+def test_a_numeric_file_name_is_not_taken_for_another_images_id(tmp_path):
+    dataset = read_images(tmp_path, ["2.png", "9.png"], [{"file_name": "2.png"}])
+    assert [len(picture.annotations) for picture in dataset.pictures] == [1, 0]
+
+
+def test_a_category_id_with_two_names_has_neither(tmp_path):
+    named = [(1, "cat"), (1, "dog"), (2, " owl "), (2, "owl")]
+    categories = [{"id": number, "name": name} for number, name in named]
+    dataset = read_images(tmp_path, ["a.png"], [], categories=categories)
+    assert dataset.categories == {2: "owl"}
+    assert dataset.problems == ["Category 2: Its id is also that of 'cat'."]

@@ -10,6 +10,7 @@ from pathlib import Path
 from aspectkg.articles import RECORDS_SITE, Article, Harvest
 from aspectkg.errors import InvalidInputError
 from aspectkg.formats.tables import MAX_HEADER_LINE, SEPARATORS, Row, read_table
+from aspectkg.formats.workbooks import is_workbook
 from aspectkg.names import fold
 from aspectkg_crawler.confinement import Reach
 from aspectkg_crawler.images import ImageCollector
@@ -24,6 +25,10 @@ _HEADING = re.compile(r"(?:\\[\\/]|[^/])+")
 
 def is_picture_list(path: Path) -> bool:
     """Loose on purpose: a list with a wrong header or encoding is reported, not passed over."""
+    if is_workbook(path):
+        with suppress(InvalidInputError):
+            return any(read_table(path, ("entity", "image")))
+        return False
     with path.open("rb") as file:
         lines = file.read(1 << 16).replace(b"\0", b"").lower().splitlines()[:MAX_HEADER_LINE]
     for line in lines:

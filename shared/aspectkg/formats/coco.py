@@ -1,5 +1,6 @@
 """COCO's annotation files and results lists: reading, writing and scoring."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -7,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import orjson
-from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, StringConstraints, ValidationError
 from pydantic_core import from_json
 
 from aspectkg.categories import coco_categories
@@ -26,7 +27,12 @@ CONFIDENCE_FOR_AP = 0.01
 _Number = Annotated[int, Field(ge=0, lt=2**31)]
 _Pixels = Annotated[float, Field(ge=-1e6, le=1e6)]
 # PostgreSQL stores no NUL, and a name of only underscores folds to nothing.
-_Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*[^\s_\x00][^\x00]*$")]
+_Name = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, max_length=200, pattern=r"^[^\x00]*[^\s_\x00][^\x00]*$"
+    ),
+]
 _FileName = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
@@ -41,7 +47,7 @@ class _Entry(BaseModel):
     category_id: _Number | None = None
     category: _Name | None = Field(None, validation_alias=AliasChoices("category", "category_name"))
     score: float = Field(1, ge=0, le=1)
-    bbox: tuple[_Pixels, _Pixels, _Pixels, _Pixels] | tuple[()] | None = None
+    bbox: list[_Pixels] | None = None
     segmentation: _Runs | list[list[_Pixels]] | None = None
     iscrowd: bool = False
     area: FiniteFloat | None = None
@@ -159,6 +165,8 @@ def _annotation(entry: _Entry, categories: Mapping[int, str]) -> Annotation:
     mask = masks.from_runs(shape.counts, *shape.size[::-1]) if isinstance(shape, _Runs) else None
     polygons = shape if isinstance(shape, list) else []
     if entry.bbox:
+        if len(entry.bbox) != len(Box.model_fields):
+            raise InvalidInputError("Its `bbox` must be x, y, width and height.")
         box = Box(**dict(zip(Box.model_fields, entry.bbox, strict=True)))
     elif mask:
         box = masks.bounds(mask)
@@ -175,31 +183,65 @@ def _annotation(entry: _Entry, categories: Mapping[int, str]) -> Annotation:
     return Annotation(detection, entry.iscrowd, entry.area, polygons)
 
 
+def _categories(items: Iterable[object], problems: list[str]) -> dict[int, str]:
+    names: dict[int, str] = {}
+    disputed = set()
+    for place, each in _valid(_Category, items, "Category", problems):
+        if names.setdefault(each.id, each.name) != each.name:
+            problems.append(f"{place}: Its id is also that of {names[each.id]!r}.")
+            disputed.add(each.id)
+    return {number: name for number, name in names.items() if number not in disputed}
+
+
+class _Pictures:
+    """Those that a file lists or, if it lists none, those that its entries name."""
+
+    def __init__(self, images: Sequence[object], problems: list[str]) -> None:
+        self._is_listed = bool(images)
+        self._by_id: dict[str, Picture] = {}
+        self._by_name: defaultdict[str, list[Picture]] = defaultdict(list)
+        self._unlisted: dict[tuple[str, str], Picture] = {}
+        for place, image in _valid(_Image, images, "Image", problems):
+            picture = Picture(**image.model_dump())
+            if self._by_id.setdefault(str(image.id), picture) is picture:
+                self._by_name[picture.name].append(picture)
+            else:
+                problems.append(f"{place}: Its id is repeated.")
+
+    def all(self) -> list[Picture]:
+        return [*self._by_id.values(), *self._unlisted.values()]
+
+    def of(self, entry: _Entry) -> Picture:
+        name = entry.file_name
+        if entry.image_id is None and not name:
+            raise InvalidInputError("It has neither an `image_id` nor a `file_name`.")
+        number = id_of(name) if entry.image_id is None else entry.image_id
+        if not self._is_listed:
+            return self._unlisted.setdefault((str(number), name), Picture(number, name))
+        numbered, named = self._by_id.get(str(number)), self._by_name.get(name or str(number))
+        # An id that is only made from the name counts for less than the name.
+        if numbered and (entry.image_id is not None or not named):
+            return numbered
+        if not named:
+            raise InvalidInputError(f"The file lists no image {(name or str(number))[:200]!r}.")
+        if len(named) > 1:
+            raise InvalidInputError("Several images have its `file_name`. Give its `image_id`.")
+        return named[0]
+
+
 def read(path: Path, beside: Dataset | None = None) -> Dataset:
     """Annotations or results. Unnamed categories are those of `beside`, or else COCO's."""
     parts = read_lists(path)
     problems: list[str] = []
-    listed = _valid(_Category, parts.get("categories", ()), "Category", problems)
-    categories = {each.id: each.name for _, each in listed}
+    categories = _categories(parts.get("categories", ()), problems)
     if not parts.get("categories"):
         usual = {known.coco_id: known.name for known in coco_categories().values()}
         categories = beside.categories if beside else usual
-    by_id: dict[str, Picture] = {}
-    for place, image in _valid(_Image, parts.get("images", ()), "Image", problems):
-        picture = Picture(**image.model_dump())
-        if by_id.setdefault(str(image.id), picture) is not picture:
-            problems.append(f"{place}: Its id is repeated.")
-    pictures = {picture.name: picture for picture in by_id.values()}
+    pictures = _Pictures(parts.get("images", ()), problems)
     drawn = 0
     for place, entry in _valid(_Entry, parts["annotations"], "Entry", problems):
         try:
-            if entry.image_id is None and not entry.file_name:
-                raise InvalidInputError("It has neither an `image_id` nor a `file_name`.")
-            named = id_of(entry.file_name) if entry.image_id is None else entry.image_id
-            picture = by_id.get(str(named)) or Picture(named, entry.file_name)
-            if parts.get("images") and picture.name not in pictures:
-                raise InvalidInputError(f"The file lists no image {picture.name[:200]!r}.")
-            picture = pictures.setdefault(picture.name, picture)
+            picture = pictures.of(entry)
             picture.left_out += 1
             annotation = _annotation(entry, categories)
             if picture.width and picture.height:
@@ -212,7 +254,7 @@ def read(path: Path, beside: Dataset | None = None) -> Dataset:
         drawn += len(mask.counts) if (mask := annotation.detection.mask) else 0
         if drawn > MOST_BYTES:
             raise TooLargeError(f"The masks of {path.name} take over {MOST_BYTES:,} bytes.")
-    return Dataset(list(pictures.values()), dict(categories), problems)
+    return Dataset(pictures.all(), dict(categories), problems)
 
 
 def result(image_id: int | str, file_name: str, detection: Detection) -> dict[str, Any]:

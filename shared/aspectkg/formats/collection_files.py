@@ -13,8 +13,7 @@ import orjson
 
 from aspectkg.errors import InvalidInputError, TooLargeError
 from aspectkg.formats.json_lines import LINES_NAME, read_lines
-from aspectkg.formats.tables import column_key, read_table
-from aspectkg.formats.workbooks import is_workbook
+from aspectkg.formats.tables import column_key, is_table, read_table
 from aspectkg.mappings import FieldMapping
 from aspectkg.pictures import is_picture
 from aspectkg.settings import MIB
@@ -46,9 +45,8 @@ class Entry:
 
 
 def is_collection_file(path: Path) -> bool:
-    table = path.suffix.lower() in (".csv", ".tsv") or is_workbook(path)
     # Excel keeps a file named ~$NAME beside a workbook that is open.
-    return (table or bool(LINES_NAME.search(path.name))) and not path.name.startswith("~$")
+    return (is_table(path) or bool(LINES_NAME.search(path.name))) and not path.name.startswith("~$")
 
 
 def read_entries(path: Path, mapping: FieldMapping, limit: int) -> Iterator[Entry]:

@@ -26,7 +26,7 @@ def names_of(row: Row) -> tuple[str, str]:
     for column in COLUMNS:
         if not row[column]:
             raise InvalidInputError(f"Line {row.line} has no {column}.")
-    return row["image_a"], row["image_b"]
+    return row["image_a"].replace("\\", "/"), row["image_b"].replace("\\", "/")
 
 
 def with_folders(sources: Iterable[str]) -> list[str]:

@@ -15,8 +15,16 @@ from aspectkg.names import fold
 SEPARATORS = ",;\t|"
 MAX_HEADER_LINE = 50
 MAX_ROW_CHARS = 32 * 1024 * 1024
+MAX_COLUMNS = 16_384
+"""Excel's own limit."""
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\r?\n?', re.IGNORECASE)
+_NO_SEPARATOR = "\0"
+_FAILED_FORMULAS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
+
+
+class NoHeaderError(InvalidInputError):
+    """No line names the required columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,7 @@ class Header:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`row["caption"]` is that cell, trimmed; `""` if an optional column is absent.
+    """`row["caption"]` is that cell, trimmed; `""` for an absent column or an `#N/A`.
 
     Reading a malformed row raises `InvalidInputError`, and the rows after it are still good.
     """
@@ -47,7 +55,12 @@ class Row:
         if self.fault:
             raise InvalidInputError(f"Line {self.line} {self.fault}")
         position = self.header.positions.get(column, len(self.cells))
-        return self.cells[position].strip() if position < len(self.cells) else ""
+        cell = self.cells[position].strip() if position < len(self.cells) else ""
+        return "" if cell in _FAILED_FORMULAS else cell
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv") or is_workbook(path)
 
 
 def read_table(
@@ -108,13 +121,14 @@ def _find_header(head: list[str], required: Sequence[str], wanted: Mapping[str, 
 
     def read(index: int) -> Header:
         readings = [
-            (_first_row(head[index:], separator), separator)
+            (_require_width(_first_row(head[index:], separator), index + 1), separator)
             for separator in (stated[1] if stated else SEPARATORS)
         ]
         names, separator = max(
             readings, key=lambda it: (sum(column_key(name) in wanted for name in it[0]), len(it[0]))
         )
-        return Header(names, {}, separator, index + 1)
+        # One column does not show its separator, so a comma in a cell may well be unquoted.
+        return Header(names, {}, separator if len(names) > 1 else _NO_SEPARATOR, index + 1)
 
     return _first_header(map(read, range(1 if stated else 0, len(head))), required, wanted)
 
@@ -133,7 +147,7 @@ def _first_header(
             nearest = (found, header.names)
     present = {wanted.get(column_key(name)) for name in nearest[1]}
     missing = ", ".join(f'"{name}"' for name in required if name not in present)
-    raise InvalidInputError(
+    raise NoHeaderError(
         f"has no column {missing} in its first {MAX_HEADER_LINE} lines. "
         f"The nearest to a header is: {', '.join(nearest[1])[:200]}"
     )
@@ -164,10 +178,9 @@ def _sheet_rows(
         every = (header for name in fitting or chosen for header in candidates[name])
         header = _first_header(every, required, wanted)
         below = chain(heads[header.sheet][header.line :], sheets[header.sheet])
-        width = len(header.names)
         for line, cells in enumerate(below, header.line + 1):
             if cells != header.names and any(map(str.strip, cells)):
-                yield Row(header, line, cells + [""] * (width - len(cells)))
+                yield Row(header, line, cells)
 
 
 def _first_row(lines: list[str], separator: str) -> list[str]:
@@ -175,6 +188,12 @@ def _first_row(lines: list[str], separator: str) -> list[str]:
         return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
     except (csv.Error, ValueError):
         return []
+
+
+def _require_width(cells: list[str], line: int) -> list[str]:
+    if len(cells) > MAX_COLUMNS:
+        raise TooLargeError(f"has more than {MAX_COLUMNS:,} columns on line {line}.")
+    return cells
 
 
 def _positions(columns: list[str | None], line: int) -> dict[str, int]:
@@ -196,7 +215,7 @@ def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
     while True:
         line = header.line + reader.line_num
         try:
-            cells = next(reader)
+            cells = _require_width(next(reader), line)
         except StopIteration:
             return
         except csv.Error as error:

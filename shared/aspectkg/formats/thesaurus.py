@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
-from aspectkg.errors import InvalidInputError, TooLargeError, needs_extra
+from aspectkg.errors import InvalidInputError, needs_extra
+from aspectkg.formats.rdf_files import read_quads
 from aspectkg.names import fold
-
-MAX_THESAURUS_BYTES = 512 * 1024 * 1024
 
 LabelKind = Literal["preferred", "alternative", "hidden"]
 
@@ -31,8 +30,6 @@ _LINKS = {
     "member": ("members", "groups"),
 }
 _QUALIFIER = re.compile(r"\s*\([^()]*\)$")
-# Short entities for namespaces are usual. Nested or long ones can expand to gigabytes.
-_GROWING_ENTITY = re.compile(rb'<!ENTITY[^"<]*"(?:[^"&]{0,256}&|[^"]{257})')
 
 
 def match_key(text: str) -> str:
@@ -118,28 +115,17 @@ class Thesaurus:
         found = [(rank(concept, label), concept) for concept, label in self._labelled.get(key, ())]
         return sorted(found, key=lambda it: it[0])
 
-    def ancestors(self, uri: str) -> dict[str, list[str]]:
-        """All that is broader or holds it, nearest first, each with the URIs from `uri` to it."""
-        return self._walk(uri, ("broader", "groups"))
-
-    def descendants(self, uri: str) -> dict[str, list[str]]:
-        """All that is narrower or a member, in the same form."""
-        return self._walk(uri, ("narrower", "members"))
-
     def roll_up(self, uri: str, targets: Collection[str]) -> Concept | None:
-        """The nearest of `targets` among the concept itself and its ancestors."""
-        reached = (above for above in (uri, *self.ancestors(uri)) if above in targets)
-        return self.concepts.get(next(reached, ""))
-
-    def _walk(self, start: str, links: tuple[str, ...]) -> dict[str, list[str]]:
-        paths, queue = {start: [start]}, [start]
-        for uri in queue:
-            for other in (other for link in links for other in getattr(self.concepts[uri], link)):
-                if other not in paths:
-                    paths[other] = [*paths[uri], other]
-                    queue.append(other)
-        del paths[start]
-        return paths
+        """The nearest of `targets` among the concept and all that is broader or holds it."""
+        queue, seen = [uri], {uri}
+        for reached in queue if targets else ():
+            concept = self.concepts[reached]
+            if reached in targets:
+                return concept
+            above = [other for other in concept.broader + concept.groups if other not in seen]
+            queue += above
+            seen.update(above)
+        return None
 
 
 def read_thesaurus(path: Path) -> Thesaurus:
@@ -184,29 +170,14 @@ def _statements(path: Path) -> Iterator[tuple[str, str, str, str | None]]:
     with needs_extra():
         import pyoxigraph as rdf
 
-    suffix = path.suffix.lower()[1:]
-    syntax = rdf.RdfFormat.from_extension({"owl": "rdf", "skos": "rdf"}.get(suffix, suffix))
-    if syntax is None:
-        raise InvalidInputError(f"{path.name} must end in .ttl, .rdf, .xml, .nt or .jsonld.")
-    try:
-        if path.stat().st_size > MAX_THESAURUS_BYTES:
-            raise TooLargeError(f"{path.name} has more than {MAX_THESAURUS_BYTES:,} bytes.")
-        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        if syntax == rdf.RdfFormat.RDF_XML and _GROWING_ENTITY.search(data):
-            raise InvalidInputError(f"{path.name} has nested or long XML entities. Expand them.")
-        # The base is not the file's path, so that a concept's URI is the same on every machine.
-        for quad in rdf.parse(data, syntax, base_iri="file:///thesaurus", lenient=True):
-            subject, target = cast(rdf.NamedNode, quad.subject).value, quad.object
-            term = quad.predicate.value.removeprefix(_SKOS)
-            if isinstance(target, rdf.NamedNode) and term == _TYPE:
-                if target.value.startswith(_SKOS):
-                    yield subject, "a", target.value.removeprefix(_SKOS), None
-            elif term in _LINKS and isinstance(target, rdf.NamedNode | rdf.BlankNode):
-                yield subject, term, target.value, None
-            elif isinstance(target, rdf.Literal) and target.value.strip():
-                text = " ".join(target.value.replace("\0", " ").split())
-                yield subject, term, text, _language(target.language or "")
-    except SyntaxError as error:
-        raise InvalidInputError(f"{path.name} is not valid {syntax.name}: {error.msg}") from None
-    except OSError as error:
-        raise InvalidInputError(f"{path.name} can't be read: {error.strerror}.") from None
+    for quad in read_quads(path):
+        subject, target = cast(rdf.NamedNode, quad.subject).value, quad.object
+        term = quad.predicate.value.removeprefix(_SKOS)
+        if isinstance(target, rdf.NamedNode) and term == _TYPE:
+            if target.value.startswith(_SKOS):
+                yield subject, "a", target.value.removeprefix(_SKOS), None
+        elif term in _LINKS and isinstance(target, rdf.NamedNode | rdf.BlankNode):
+            yield subject, term, target.value, None
+        elif isinstance(target, rdf.Literal) and target.value.strip():
+            text = " ".join(target.value.replace("\0", " ").split())
+            yield subject, term, text, _language(target.language or "")

@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,8 @@ from aspectkg.errors import InvalidInputError, TooLargeError, needs_extra
 MAX_UNPACKED_BYTES = 512 * 1024 * 1024
 MAX_ROWS = 1_048_576
 """Excel's own limit."""
+MAX_CELLS = 50_000_000
+"""In a sheet. A row has those up to its last, so one stray cell can make it 16,384 wide."""
 
 _DIGITS = re.compile(r"(#,##)?(0+)(?:\.(0+))?(%?)")
 
@@ -55,13 +56,18 @@ def _failing_clearly() -> Iterator[None]:
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs state them wrongly.
     with _failing_clearly():
-        rows = sheet.iter_rows()
-        for row in islice(rows, MAX_ROWS):
-            yield [
-                "" if cell.value is None or cell.data_type == "e" else _shown(cell) for cell in row
-            ]
-        if next(rows, None) is not None:
-            raise TooLargeError(f"has more than {MAX_ROWS:,} rows in a sheet.")
+        cells = characters = 0
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            texts = ["" if c.value is None or c.data_type == "e" else _shown(c) for c in row]
+            cells += len(texts)
+            # A text is stored once, however many cells have it.
+            characters += sum(map(len, texts))
+            if number > MAX_ROWS or cells > MAX_CELLS or characters > MAX_UNPACKED_BYTES:
+                raise TooLargeError(
+                    f"has more than {MAX_ROWS:,} rows, {MAX_CELLS:,} cells or "
+                    f"{MAX_UNPACKED_BYTES:,} characters in a sheet."
+                )
+            yield texts
 
 
 def _shown(cell: Any) -> str:

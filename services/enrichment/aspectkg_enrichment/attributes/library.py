@@ -4,9 +4,10 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,24 +22,46 @@ from aspectkg_enrichment.attributes.networks import Details, Network, NetworkDra
 _FORMAT = "1"
 _LONGEST_LINE = 1024 * 1024
 _LINES_PER_STEP = 500_000
+_MOST_DAMAGED_SHARE = 0.01
+_MOST_STRAY_LINES = 2
+"""A header and a title, say."""
 _OPPOSITES = ("Not", "Antonym", "DistinctFrom")
 
+T = TypeVar("T")
 Step = Callable[[], None]
 """Called now and then, so that a cancelled job can stop."""
 
 
 def _lines(path: Path, step: Step) -> Iterator[str]:
-    opener = gzip.open if path.suffix == ".gz" else open
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
                 if len(line) == _LONGEST_LINE:
-                    raise TooLargeError(f"Line {number:,} of {path.name} is too long.")
+                    raise TooLargeError(
+                        f"Line {number:,} of {path.name} has over {_LONGEST_LINE:,} characters."
+                    )
                 if not number % _LINES_PER_STEP:
                     step()
                 yield line
     except (OSError, EOFError, UnicodeDecodeError, zlib.error) as error:
         raise InvalidInputError(f"{path.name} can't be read: {error}") from None
+
+
+def _parsed(path: Path, step: Step, parse: Callable[[str], T | None], form: str) -> Iterator[T]:
+    """Passes over a few lines on which `parse` raises. With more, the file is of another form."""
+    number = damaged = latest = 0
+    for number, line in enumerate(_lines(path, step), 1):
+        try:
+            if line.strip() and (entry := parse(line)):
+                yield entry
+        except (ValueError, TypeError, AttributeError):
+            damaged, latest = damaged + 1, number
+    if damaged > max(_MOST_STRAY_LINES, _MOST_DAMAGED_SHARE * number):
+        raise InvalidInputError(
+            f"{damaged:,} lines of {path.name} can't be read, such as line {latest:,}. "
+            f"A line has {form}."
+        )
 
 
 def _term(name: str, language: str) -> str:
@@ -48,22 +71,21 @@ def _term(name: str, language: str) -> str:
     return name.replace("_", " ")
 
 
-def _assertions(lines: Iterable[str], language: str) -> Iterator[tuple[str, str, str, float]]:
-    wanted = f"/c/{language}/"
-    for line in lines:
-        cells = line.rstrip().split("\t")
-        try:
-            if len(cells) == 5 and cells[2].startswith(wanted) and cells[3].startswith(wanted):
-                yield cells[2], cells[1], cells[3], float(json.loads(cells[4]).get("weight", 1))
-            elif len(cells) == 4:
-                yield cells[0], cells[1], cells[2], float(cells[3])
-        except (ValueError, TypeError, AttributeError):
-            continue  # The header, or a damaged line.
-
-
 def _conceptnet(path: Path, language: str, step: Step) -> bytes | None:
+    wanted = f"/c/{language}/"
+
+    def assertion(line: str) -> tuple[str, str, str, float] | None:
+        cells = line.rstrip().split("\t")
+        if len(cells) != 5 or not cells[1].startswith("/r/"):
+            first, relation, second, weight = map(str.strip, cells)
+            return first, relation, second, float(weight)
+        if cells[2].startswith(wanted) and cells[3].startswith(wanted):
+            return cells[2], cells[1], cells[3], float(json.loads(cells[4]).get("weight", 1))
+        return None
+
     draft = NetworkDraft()
-    for first, relation, second, weight in _assertions(_lines(path, step), language):
+    form = "a start, a relation, an end and a weight such as 1.5, between tabs"
+    for first, relation, second, weight in _parsed(path, step, assertion, form):
         start, end = _term(first, language), _term(second, language)
         name = relation.removeprefix("/r/")
         if start and end and start != end and weight and not name.startswith(_OPPOSITES):
@@ -73,20 +95,26 @@ def _conceptnet(path: Path, language: str, step: Step) -> bytes | None:
 
 
 def _numberbatch(path: Path, language: str, step: Step) -> bytes | None:
-    def entries() -> Iterator[tuple[str, Vectors]]:
-        width = 0
-        for line in _lines(path, step):
-            name, _, numbers = line.strip().partition(" ")
-            if " " in numbers and (word := _term(name, language)):  # The header has two fields.
-                try:
-                    vector = np.array(numbers.split(), np.float32)
-                except ValueError:
-                    continue
-                width = width or len(vector)
-                if len(vector) == width and np.isfinite(vector).all():
-                    yield word, vector
+    width = 0
 
-    return WordVectors.pack(entries())
+    def entry(line: str) -> tuple[str, Vectors] | None:
+        nonlocal width
+        name, numbers = line.split(maxsplit=1)
+        if not (word := _term(name, language)):
+            return None
+        vector = np.array(numbers.split(), np.float32)
+        # The header has two fields.
+        if (
+            len(vector) < 2
+            or len(vector) != (width or len(vector))
+            or not np.isfinite(vector).all()
+        ):
+            raise ValueError
+        width = len(vector)
+        return word, vector
+
+    form = "a word and then its numbers, such as 0.25, between spaces"
+    return WordVectors.pack(_parsed(path, step, entry, form))
 
 
 def _thesaurus(path: Path, _language: str, _step: Step) -> bytes:
