@@ -175,5 +175,6 @@ def needs_extra(extra: str = "graph") -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise UnavailableError(
-            f"This needs {error.name}. Install AspectKG with the extra `all` or `{extra}`."
+            f"This needs AspectKG's extra `{extra}`: there is no module {error.name}. "
+            "In a clone, `pip install '.[all]'` installs every extra."
         ) from error

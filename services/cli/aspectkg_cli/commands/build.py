@@ -1,5 +1,6 @@
 """`aspectkg build`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from aspectkg_cli.options import (
     connect_or_scratch,
     panel,
 )
-from aspectkg_cli.output import plain, print_json
+from aspectkg_cli.output import count, plain, print_json
 
 _DEFAULTS = WebRequest()
 _web = panel("The live web")
@@ -105,8 +106,8 @@ def _show_estimate(estimate: Estimate, as_json: bool) -> None:
         print_json(estimate)
         return
     print(
-        f"{estimate.entities:,} entities: about {estimate.api_calls:,} API calls, "
-        f"{estimate.searches:,} searches and {estimate.downloads:,} downloads, "
-        f"in {estimate.seconds / 60:,.0f} minutes."
+        f"{count(estimate.entities, 'entity')}: about {count(estimate.api_calls, 'API call')}, "
+        f"{estimate.searches:,} searches and {count(estimate.downloads, 'download')}, "
+        f"in {count(math.ceil(estimate.seconds / 60), 'minute')}."
     )
     print(plain(estimate.method))
