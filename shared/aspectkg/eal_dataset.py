@@ -1,7 +1,6 @@
 """The records of eal-dataset-2020 (Ramsdell and Dietz, CIKM 2020), as far as linking reads them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from aspectkg.articles import Article, Section, TextLink
 from aspectkg.errors import InvalidInputError
 from aspectkg.formats.json_lines import read_lines
 from aspectkg.linking import Failure
-from aspectkg.names import fold
+from aspectkg.names import fold, numbered
 
 _SUBHEADING = re.compile(r"(?!.* \| ).{0,99}[^\s.!?:;,。\"”]")
 _SHORTEST_PARAGRAPH = 100
@@ -73,19 +72,11 @@ class Example(_Lenient):
         """The target's article. A top-level section's anchor is its candidate's id."""
         site, language, title = self.target()
         sections = [Section(path=[])]
-        taken: Counter[str] = Counter()
-        for candidate in {c.aspect_id: c for c in self.candidate_aspects}.values():
-            sections += _sections(candidate, _distinct(candidate.aspect_name, taken))
+        candidates = {c.aspect_id: c for c in self.candidate_aspects}.values()
+        names = numbered([candidate.aspect_name.strip() or "Untitled" for candidate in candidates])
+        for candidate, name in zip(candidates, names, strict=True):
+            sections += _sections(candidate, name)
         return Article(site=site, language=language, title=title, sections=sections)
-
-
-def _distinct(heading: str, taken: Counter[str]) -> str:
-    name = heading = heading.strip() or "Untitled"
-    while taken[fold(name)]:
-        taken[fold(heading)] += 1
-        name = f"{heading} ({taken[fold(heading)]})"
-    taken[fold(name)] = 1
-    return name
 
 
 def _sections(candidate: Candidate, name: str) -> list[Section]:
@@ -94,18 +85,20 @@ def _sections(candidate: Candidate, name: str) -> list[Section]:
     lines = list(re.finditer(r"\S(?:[^\n]*\S)?", content.content))
     if lines and fold(lines[0][0]) == fold(candidate.aspect_name):
         del lines[0]
-    parts: list[tuple[list[str], list[re.Match[str]]]] = [([name], [])]
-    taken: Counter[str] = Counter()
+    subheadings: list[str] = []
+    parts: list[list[re.Match[str]]] = [[]]
     for index, line in enumerate(lines):
         below = lines[index + 1 : index + 3]
         if _SUBHEADING.fullmatch(line[0]) and any(len(x[0]) >= _SHORTEST_PARAGRAPH for x in below):
-            parts.append(([name, _distinct(line[0], taken)], []))
+            subheadings.append(line[0])
+            parts.append([])
         else:
-            parts[-1][1].append(line)
+            parts[-1].append(line)
+    paths = [[name], *([name, subheading] for subheading in numbered(subheadings))]
 
     sections = []
     mentions = sorted(content.entities, key=lambda entity: -entity.start)
-    for path, own in parts:
+    for path, own in zip(paths, parts, strict=True):
         start, end = (own[0].start(), own[-1].end()) if own else (0, 0)
         links = []
         while mentions and mentions[-1].start < end:

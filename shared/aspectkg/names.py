@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 Names = str | Sequence[str]
@@ -16,6 +16,28 @@ def as_list(names: Names) -> list[str]:
 def fold(name: str) -> str:
     """The form in which names match: regardless of case, underscores and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def first_spellings(names: Iterable[str]) -> list[str]:
+    """Each name once, as it is first written. Leaves out blank ones."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(fold(name), name)
+    return [name for key, name in first.items() if key]
+
+
+def numbered(headings: Sequence[str]) -> Iterator[str]:
+    """Makes headings distinct: a repeat becomes `Use (2)`, or the next number that is free."""
+    taken = set(map(fold, headings))
+    last_number: dict[str, int] = {}
+    for heading in headings:
+        key, name = fold(heading), heading
+        while key in last_number and fold(name) in taken:
+            last_number[key] += 1
+            name = f"{heading} ({last_number[key]})"
+        last_number.setdefault(key, 1)
+        taken.add(fold(name))
+        yield name
 
 
 def digest(*parts: str) -> str:

@@ -40,21 +40,22 @@ def is_web(location: str) -> bool:
 def resolve_within(path: Path, roots: list[Path]) -> Path:
     """The real path, if it lies in one of the (real) roots and in nothing hidden there."""
 
-    def confined(real: str) -> Path:
-        for root in roots:
-            if Path(real).is_relative_to(root) and not any(
-                part.startswith(".") for part in Path(real).relative_to(root).parts
-            ):
-                return Path(real)
+    def confined(real: Path) -> Path:
+        for root in (root.parts for root in roots):
+            above, below = real.parts[: len(root)], real.parts[len(root) :]
+            if above == root and not any(part.startswith(".") for part in below):
+                return real
         raise _outside()
 
     if "\0" in str(path) or len(str(path)) > MAX_PATH_CHARS:
         raise LeftOutError("missing", "No file can have this name.")
-    # First leniently, so that the answer doesn't tell which files exist outside. That reading
-    # stops following links at a loop, so only the strict one may be opened.
     try:
-        confined(os.path.realpath(path))
-        return confined(os.path.realpath(path, strict=True))
+        try:
+            return confined(Path(os.path.realpath(path, strict=True)))
+        except OSError:
+            # The answer must not tell which files exist outside.
+            confined(Path(os.path.realpath(path)))
+            raise
     except OSError as error:
         raise from_os_error(error) from None
     except RecursionError:
@@ -139,7 +140,11 @@ class Reach:
         self.named.add(Path(os.path.normpath(path.parent)))
         real = resolve_within(path, self.roots)
         # Browsers and mirrors cut long names short, and the suffix with them.
-        in_companion = real.parent != self.folder and layout.is_companion(real.parent)
-        if not (is_picture(real) or in_companion or layout.UPLOAD_HOST in real.parts):
+        if not (
+            is_picture(real) or self._is_in_companion(real) or layout.UPLOAD_HOST in real.parts
+        ):
             raise LeftOutError("unsupported", "Its name does not end like a picture's.")
         return read_file(real, limit, "max_image_bytes")
+
+    def _is_in_companion(self, file: Path) -> bool:
+        return file.parent != self.folder and layout.is_companion(file.parent)

@@ -19,7 +19,8 @@ GRAPH_FILE = "graph.db"
 @dataclass
 class Folder:
     path: Path
-    pictures: list[Path] = field(default_factory=list)
+    pictures: list[str] = field(default_factory=list)
+    """Only their names, since a tree may have millions."""
     files: list[Path] = field(default_factory=list)
     """Everything else that is not a folder."""
     folders: list["Folder"] = field(default_factory=list)
@@ -47,15 +48,18 @@ def list_folder(root: Path) -> tuple[Folder, list[Harvest]]:
         if depth > MAX_FOLDER_DEPTH:
             raise TooLargeError(f"Folders are nested more than {MAX_FOLDER_DEPTH} deep.")
         try:
-            children = sorted(path.iterdir())
+            names = sorted(child.name for child in path.iterdir())
         except OSError as error:
             raise from_os_error(error) from None
         folder = Folder(path)
-        for child in children:
+        for child in (path / name for name in names):
             if layout.is_passed_over(child.name):
                 continue
             if not layout.is_folder(child):
-                (folder.pictures if is_picture(child) else folder.files).append(child)
+                if is_picture(child):
+                    folder.pictures.append(child.name)
+                else:
+                    folder.files.append(child)
             elif not (_serves_a_page(child) or is_graph(child)):
                 try:
                     # A link to a folder within the source is read where it really is.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aspectkg.articles import Placement, Section
 from aspectkg.errors import InvalidInputError, TooLargeError
-from aspectkg.names import fold
+from aspectkg.names import first_spellings, fold
 
 MAX_ASPECT_DEPTH = 16
 DEFAULT_LANGUAGE = "en"
@@ -31,11 +31,7 @@ def tidy(name: str) -> str:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """The first spelling of each name that is not blank."""
-    first: dict[str, str] = {}
-    for name in map(tidy, names):
-        first.setdefault(fold(name), name)
-    return [name for key, name in first.items() if key]
+    return first_spellings(map(tidy, names))
 
 
 @dataclass

@@ -124,10 +124,11 @@ class TreeReader:
 
 
 def _add(outline: Outline, folder: Folder, root: Path) -> None:
-    names = [picture.relative_to(root).as_posix() for picture in folder.pictures]
+    below = folder.path.relative_to(root)
+    names = [(below / picture).as_posix() for picture in folder.pictures]
     if names:
         pictures = [Placement(file=printable(name), location=_as_src(name)) for name in names]
-        outline.add([_name(part) for part in folder.path.relative_to(root).parts[1:]], "", pictures)
+        outline.add([_name(part) for part in below.parts[1:]], "", pictures)
 
 
 def _unplaced(folder: Folder, why: str) -> Harvest:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from aspectkg.articles import Article, Harvest, Placement, Section
 from aspectkg.errors import InvalidInputError
+from aspectkg.names import first_spellings
 from aspectkg_crawler.live.choosing import Target
 from aspectkg_crawler.live.client import retriable
 from aspectkg_crawler.live.context import Context
@@ -59,7 +60,7 @@ class EntityHarvest:
             stored = self._stored if target.item else None
             known = Facts(stored.aliases, stored.types) if stored else Facts([], [])
         article.aliases = other_names([*article.aliases, *known.aliases], article.title)
-        article.types = sorted(other_names([*ledger.types, *known.types], ""))
+        article.types = sorted(first_spellings([*ledger.types, *known.types]))
         article.entity_id = target.item
         article.url = target.url or article.url
         article.redirects = target.redirects

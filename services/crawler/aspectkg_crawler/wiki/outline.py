@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from aspectkg.names import fold
+from aspectkg.names import numbered
 from aspectkg_crawler.wiki.appendix_names import LISTED_LANGUAGES, appendix_name
 from aspectkg_crawler.wiki.text import CELL, ITEM, LINE, OUTSIDE
 from aspectkg_crawler.wiki.walk import Draft
@@ -85,26 +85,9 @@ def aspects(drafts: list[Draft], language: str) -> Iterator[tuple[list[str], Dra
 def _paths(branch: _Branch, path: list[str], language: str) -> Iterator[tuple[list[str], Draft]]:
     yield path, branch.draft
     children = _without_appendices(branch.children, language, is_top_level=not path)
-    headings = _distinct([child.draft.heading[:_MAX_HEADING] for child in children])
+    headings = numbered([child.draft.heading[:_MAX_HEADING] for child in children])
     for child, heading in zip(children, headings, strict=True):
         yield from _paths(child, [*path, heading], language)
-
-
-def _distinct(headings: list[str]) -> Iterator[str]:
-    taken = set(map(fold, headings))
-    last_number: dict[str, int] = {}
-    for heading in headings:
-        key = fold(heading)
-        if key not in last_number:
-            last_number[key] = 1
-            yield heading
-            continue
-        numbered = heading
-        while fold(numbered) in taken:
-            last_number[key] += 1
-            numbered = f"{heading} ({last_number[key]})"
-        taken.add(fold(numbered))
-        yield numbered
 
 
 def _without_appendices(

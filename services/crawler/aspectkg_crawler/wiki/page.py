@@ -3,7 +3,7 @@
 import re
 
 from aspectkg.articles import DISAMBIGUATION, Article, Section, TextLink
-from aspectkg.names import fold
+from aspectkg.names import first_spellings, fold
 from aspectkg_crawler.wiki.aliases import bold_names, stated_redirects
 from aspectkg_crawler.wiki.document import load_document
 from aspectkg_crawler.wiki.identity import read_identity
@@ -91,7 +91,4 @@ def _main_articles(draft: Draft, site: str) -> list[str]:
 
 
 def other_names(names: list[str], title: str) -> list[str]:
-    distinct: dict[str, str] = {}
-    for name in names:
-        distinct.setdefault(fold(name), name)
-    return [name for folded, name in distinct.items() if folded not in ("", fold(title))]
+    return [name for name in first_spellings(names) if fold(name) != fold(title)]
