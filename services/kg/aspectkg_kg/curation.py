@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
 from aspectkg.articles import RECORDS_SITE, Article, Section
 from aspectkg.browsing import DoubtPage, Facets
@@ -23,6 +23,14 @@ _CORRECTION = ("action", "target", "target_score", "reason")
 _ACTIVE = ratings.c.action.in_(("hide", "move"))
 _SECTIONS = schema.sections.join(schema.articles)
 _IS_ASPECT = schema.sections.c.position > 0
+_OWN_RATINGS = ratings.c.entity_id == bindparam("entity")
+_WITH_ACTION = select(ratings).where(_OWN_RATINGS, ratings.c.action.is_not(None))
+_DROP_RATINGS = ratings.delete().where(_OWN_RATINGS)
+_ASPECT_IDS = (
+    select(schema.sections.c.aspect_id)
+    .select_from(_SECTIONS)
+    .where(schema.articles.c.entity_id == bindparam("entity"))
+)
 
 
 class SqlCuration:
@@ -56,40 +64,16 @@ class SqlCuration:
 
     def put_ratings(self, rated: Rated, rater: str, correcting: Correcting) -> list[Correction]:
         this = schema.entities.c.id == rated.entity_id
-        own = ratings.c.entity_id == rated.entity_id
         with self._write() as connection:
             version = connection.scalar(select(schema.entities.c.version).where(this))
             if version is None:
                 return []
-            old = {
-                (row.aspect_id, row.image_id): row
-                for row in connection.execute(select(ratings).where(own))
-            }
-            aspects = select(schema.sections.c.aspect_id).select_from(_SECTIONS)
-            present = set(
-                connection.scalars(aspects.where(schema.articles.c.entity_id == rated.entity_id))
-            )
-            rows = []
-            for rating in rated.ratings:
-                row = rating.model_dump() | {"entity_id": rated.entity_id}
-                earlier = old.get((rating.aspect_id, rating.image_id))
-                undone = earlier and earlier.action == _UNDONE
-                if correcting == "keep" or rated.unjudged or (correcting == "apply" and undone):
-                    row |= {"action": None, "target": [], "reason": ""}
-                    if earlier and aspect_id(rated.entity_id, earlier.target) in present:
-                        row |= {name: getattr(earlier, name) for name in _CORRECTION}
-                rows.append(row)
-            connection.execute(ratings.delete().where(own))
-            insert_all(connection, ratings, rows)
-            if any(row["action"] for row in rows) or any(row.action for row in old.values()):
-                images.add_chores(connection, "retag", {row["image_id"] for row in rows})
+            is_corrected = _replace_ratings(connection, rated, correcting)
             entities.touch(connection, this)
             if version == rated.version:
-                connection.execute(
-                    schema.entities.update().where(this),
-                    {"rater": rater + _UNCORRECTED * (correcting == "keep" and rated.has_searched)},
-                )
-            found = links.corrections(connection, rated.entity_id)
+                rater += _UNCORRECTED if correcting == "keep" and rated.has_searched else ""
+                connection.execute(schema.entities.update().where(this), {"rater": rater})
+            found = links.corrections(connection, rated.entity_id) if is_corrected else []
             if correcting == "try":
                 connection.rollback()
             return found
@@ -152,6 +136,28 @@ class SqlCuration:
                 own.images += [p for p in section.images if p.image_id not in have]
             article.sections = list(by_id.values())
             articles.put(connection, job_id, [article])
+
+
+def _replace_ratings(connection: Connection, rated: Rated, correcting: Correcting) -> bool:
+    """Returns whether any of the new ones has an action."""
+    own = {"entity": rated.entity_id}
+    old = {(row.aspect_id, row.image_id): row for row in connection.execute(_WITH_ACTION, own)}
+    present = set(connection.scalars(_ASPECT_IDS, own) if old else ())
+    rows = []
+    for rating in rated.ratings:
+        row = rating.model_dump() | {"entity_id": rated.entity_id}
+        earlier = old.get((rating.aspect_id, rating.image_id))
+        undone = earlier and earlier.action == _UNDONE
+        if correcting == "keep" or rated.unjudged or (correcting == "apply" and undone):
+            row |= {"action": None, "target": [], "reason": ""}
+            if earlier and aspect_id(rated.entity_id, earlier.target) in present:
+                row |= {name: getattr(earlier, name) for name in _CORRECTION}
+        rows.append(row)
+    connection.execute(_DROP_RATINGS, own)
+    insert_all(connection, ratings, rows)
+    acted_on = {row["image_id"] for row in rows if row["action"]}
+    images.add_chores(connection, "retag", acted_on | {image for _, image in old})
+    return bool(acted_on)
 
 
 def _assigned(connection: Connection, subject: Subject) -> Article:

@@ -34,7 +34,8 @@ def features(
 ) -> Floats:
     """How well each image matches its top-level aspect, the entity, anything, and the rivals."""
     cosines = images @ description.vectors.T
-    own = [match(row[description.rows(key[:1])]) for row, key in zip(cosines, places, strict=True)]
+    by_top = {top: match(cosines[:, description.rows(top)]) for top in {key[:1] for key in places}}
+    own = [by_top[key[:1]][row] for row, key in enumerate(places)]
     others = [texts for texts in (background.anything, background.rivals) if texts is not None]
     return np.column_stack([own, match(cosines), *(match(images @ texts.T) for texts in others)])
 

@@ -1,7 +1,8 @@
 """The default scorer, which needs no training."""
 
+import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,7 +31,7 @@ def log_shares(logits: Floats) -> Floats:
 
 def match(cosines: Vectors, sharpness: float = CLIP_SCALE) -> Floats:
     """A soft maximum over texts, in which more texts alone give no more."""
-    pooled = log_sum_exp(sharpness * cosines.astype(np.float64)) - np.log(cosines.shape[-1])
+    pooled = np.log(np.exp(sharpness * cosines.astype(np.float64)).mean(axis=-1))
     return np.asarray(CLIP_SCALE * pooled / sharpness)
 
 
@@ -50,22 +51,25 @@ def aspect_logits(
 
 def caption_logits(outline: Outline, keys: Sequence[Key], captions: Sequence[str]) -> Floats:
     """TF-IDF cosines. Rarity is judged among the entity's aspects."""
-    documents = [
-        Counter(_stems(" ".join([*key, *key, outline.beneath.get(key, "")]))) for key in keys
-    ]
     spread = Counter(s for top in outline.tops for s in set(_stems(outline.beneath[top])))
+    aspects = len(outline.tops)
 
-    def weighted(counts: Counter[str]) -> dict[str, float]:
-        rarity = np.log((len(outline.tops) + 1) / (np.array([spread[s] for s in counts]) + 0.5))
-        weights = (1 + np.log(list(counts.values()))) * rarity
-        return dict(zip(counts, weights / max(np.linalg.norm(weights), 1e-9), strict=True))
+    def weighted(text: str) -> dict[str, float]:
+        weights = {
+            stem: (1 + math.log(count)) * math.log((aspects + 1) / (spread[stem] + 0.5))
+            for stem, count in Counter(_stems(text)).items()
+        }
+        length = max(math.hypot(*weights.values()), 1e-9)
+        return {stem: weight / length for stem, weight in weights.items()}
 
-    sections = list(map(weighted, documents))
-    cosines = [
-        [sum(weight * section.get(s, 0) for s, weight in own.items()) for section in sections]
-        for own in (weighted(Counter(_stems(caption))) for caption in captions)
-    ]
-    return np.asarray(_CAPTION_WEIGHT * np.array(cosines).reshape(len(captions), len(keys)))
+    in_sections: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(len(keys)))
+    for column, key in enumerate(keys):
+        for stem, weight in weighted(" ".join([*key, *key, outline.beneath.get(key, "")])).items():
+            in_sections[stem][column] = weight
+    cosines = np.zeros((len(captions), len(keys)))
+    for row, own in enumerate(map(weighted, captions)):
+        cosines[row] = np.dot(list(own.values()), [in_sections[stem] for stem in own])
+    return _CAPTION_WEIGHT * cosines
 
 
 def _stems(text: str) -> list[str]:

@@ -66,11 +66,13 @@ class RetrieverService:
             ratings = rating.rate(gallery, self.library.description(outline), scorer, background)
         elif len(gallery.illustrated) > 1 and max(map(shown.__getitem__, gallery.illustrated)) > 1:
             # Only the order of editors' choices is at stake, which is not worth every sentence.
-            lines = outline.brief({key_of(link.path) for link in gallery.links})
+            places = {key_of(link.path) for link in gallery.links}
+            # A lead picture has no rival. The lead only stands in for a section without text.
+            lines = outline.brief(places - {()} if places <= outline.texts.keys() else places)
             ratings = rating.rate(gallery, self._describer.describe(outline, lines), scorer, None)
         else:
-            places = {(link.aspect_id, link.image_id) for link in gallery.links}
-            ratings = [Rating(aspect_id=a, image_id=image, score=1) for a, image in sorted(places)]
+            links = {(link.aspect_id, link.image_id) for link in gallery.links}
+            ratings = [Rating(aspect_id=a, image_id=image, score=1) for a, image in sorted(links)]
         twins = find_twins(gallery, self._likeness, scorer.model.facts.thresholds is not None)
         for each in ratings:
             each.twin = twins.get(each.image_id, "")
