@@ -6,6 +6,7 @@ the tags of all an image's links and so narrows a search; `select` then demands 
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from aspectkg.domain import Credit, Image, Link, LinkedImage
 from aspectkg.names import fold, format_path, lineage
@@ -21,16 +22,23 @@ def _heading_key(path: str) -> str:
     return re.sub(r"\s*\\?/\s*", "/", fold(path))
 
 
-def link_tags(link: Link) -> set[str]:
-    tags = {f"entity:{link.entity_id}", *(f"type:{fold(name)}" for name in link.entity_types)}
+def link_tags(link: Link) -> frozenset[str]:
+    return _tags(link.entity_id, tuple(link.entity_types), tuple(link.path), link.licence)
+
+
+@lru_cache(maxsize=4096)  # Most of an aspect's links have the same tags.
+def _tags(
+    entity_id: str, types: tuple[str, ...], path: tuple[str, ...], licence: str
+) -> frozenset[str]:
+    tags = {f"entity:{entity_id}", *(f"type:{fold(name)}" for name in types)}
     # "CC BY 4.0" also answers to "CC BY", and never to "CC BY-SA".
-    family = re.sub(r"[\s-]+v?\d+\.\d.*$", "", link.licence)
-    tags |= {f"licence:{_licence_key(name)}" for name in (link.licence, family)}
-    tags |= {f"aspect:{name}" for name in lineage(link.entity_id, link.path)[1:]}
-    for depth in range(1, len(link.path) + 1):
-        tags.add(f"heading:{_heading_key(link.path[depth - 1])}")
-        tags.add(f"heading:{_heading_key(format_path(link.path[:depth]))}")
-    return tags
+    family = re.sub(r"[\s-]+v?\d+\.\d.*$", "", licence)
+    tags |= {f"licence:{_licence_key(name)}" for name in (licence, family)}
+    tags |= {f"aspect:{name}" for name in lineage(entity_id, path)[1:]}
+    for depth in range(1, len(path) + 1):
+        tags.add(f"heading:{_heading_key(path[depth - 1])}")
+        tags.add(f"heading:{_heading_key(format_path(path[:depth]))}")
+    return frozenset(tags)
 
 
 def image_tags(image: LinkedImage) -> list[str]:

@@ -189,19 +189,25 @@ class Metadata(Harvested, Protocol):
     def names_version(self) -> str | None: ...
 
     def model(self, name: str) -> str | None:
-        """The blob store's key for a trained model that has been adopted."""
+        """The blob store's key for an adopted model, or the name of the next image model."""
 
     def set_model(self, name: str, key: str) -> None: ...
 
     def aspect_text(self, entity_id: str, aspect_id: str) -> str: ...
 
-    def entity_images(self, entity_id: str) -> list[LinkedImage]:
-        """An entity's images in reading order, each with its links to that entity."""
+    def entity_images(self, entity_id: str, aspect_id: str = "") -> list[LinkedImage]:
+        """An entity's images, or an aspect's, in reading order, with their links to the entity."""
 
     def images(self, ids: Sequence[str]) -> list[LinkedImage]:
         """Those of the images that are linked, with all their links."""
 
-    def image_ids(self, unused_only: bool = False) -> list[str]: ...
+    def image_ids(
+        self, unused_only: bool = False, after: str = "", limit: int | None = None
+    ) -> list[str]:
+        """In order."""
+
+    def known_images(self, ids: Sequence[str]) -> list[str]:
+        """Those that the graph lists, whether or not they are linked."""
 
     def forget_images(self, ids: Sequence[str]) -> None:
         """Drops images whose bytes are lost, so that the next build of their articles adds them."""
@@ -211,7 +217,8 @@ class Metadata(Harvested, Protocol):
     def chores(self, kind: Chore, limit: int | None) -> dict[int, str]:
         """Image ids by ticket or, to uncrop, instance ids."""
 
-    def finish_chores(self, tickets: Sequence[int]) -> None: ...
+    def finish_chores(self, tickets: Sequence[int]) -> int:
+        """Returns how many were still open."""
 
     def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
         """Returns those that nothing uses, whose bytes and vectors may now be deleted."""

@@ -128,10 +128,9 @@ class Application(
             require_text("text", text, self._settings.max_text_chars)
         require_page(limit, offset)
         owner = self._entity(entity)
-        wanted = tag_filter(
-            aspect_id=self._aspect(owner, aspect).id if aspect else None, licences=as_list(licences)
-        )
-        linked = self._metadata.entity_images(owner.id)
+        aspect_id = self._aspect(owner, aspect).id if aspect else ""
+        wanted = tag_filter(aspect_id=aspect_id, licences=as_list(licences))
+        linked = self._metadata.entity_images(owner.id, aspect_id)
         images = [answer for image in linked if (answer := select(image, wanted))]
         if objects is not None:
             images = ObjectFilter(self._services, objects).keep(images)

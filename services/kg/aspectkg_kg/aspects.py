@@ -1,6 +1,6 @@
 """An entity's aspects. Sections of its articles that have the same path are one aspect."""
 
-from collections import Counter
+from collections import defaultdict
 
 from sqlalchemy import Connection, select
 
@@ -24,20 +24,26 @@ def of_entity(connection: Connection, entity_id: str) -> list[Aspect]:
             .order_by(*_IN_ORDER)
         )
     ]
-    counts: Counter[str] = Counter()
-    for image in links.of_entity(connection, entity_id):
-        counts.update({name for link in image.links for name in lineage(entity_id, link.path)})
+    at: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
+    for place in links.places(connection, entity_id):
+        at[place.path].add(place.image_id)
         # A person's link keeps its aspect when the article drops the section.
-        for link in (link for link in image.links if link.origin == "person"):
-            above = enumerate(lineage(entity_id, link.path))
-            outline += [(name, link.path[:depth], []) for depth, name in above]
+        if place.origin == "person":
+            above = enumerate(lineage(entity_id, place.path))
+            outline += [(name, place.path[:depth], []) for depth, name in above]
+    shown: defaultdict[str, set[str]] = defaultdict(set)
+    for placed, images in at.items():
+        for name in lineage(entity_id, placed):
+            shown[name] |= images
 
     found: dict[str, Aspect] = {}
     for name, path, languages in outline:
         if name in found:
             found[name].languages = list(dict.fromkeys(found[name].languages + languages))
         elif path:
-            found[name] = Aspect(id=name, path=path, languages=languages, image_count=counts[name])
+            found[name] = Aspect(
+                id=name, path=path, languages=languages, image_count=len(shown[name])
+            )
     rank = {name: index for index, name in enumerate(found)}
     return sorted(
         found.values(),

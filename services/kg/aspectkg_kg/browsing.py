@@ -1,11 +1,13 @@
 """The graph's types and licences, and its doubtful links."""
 
+from contextlib import nullcontext
+
 from sqlalchemy import Connection, func, select
 
 from aspectkg.browsing import Doubt, DoubtPage, Facets
 from aspectkg.domain import next_offset
 from aspectkg_kg import links, schema, stats
-from aspectkg_kg.schema import articles, names
+from aspectkg_kg.schema import names
 
 
 def facets(connection: Connection) -> Facets:
@@ -20,12 +22,11 @@ def facets(connection: Connection) -> Facets:
 def doubts(
     connection: Connection, entity_id: str | None, below: float, limit: int, offset: int
 ) -> DoubtPage:
-    searched = select(articles.c.entity_id).join(schema.links).distinct()
-    searched = searched.where(schema.links.c.origin == "search")
     found: list[Doubt] = []
-    for entity in [entity_id] if entity_id else sorted(connection.scalars(searched)):
-        found += links.doubts(connection, entity, below)
-        if len(found) > offset + limit:
-            break
+    with nullcontext([entity_id]) if entity_id else links.doubted(connection, below) as doubted:
+        for entity in doubted:
+            found += links.doubts(connection, entity, below)
+            if len(found) > offset + limit:
+                break
     following = next_offset(offset, limit, len(found))
     return DoubtPage(doubts=found[offset : offset + limit], next_offset=following)

@@ -3,71 +3,115 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, bindparam, func, literal, select
+from sqlalchemy import (
+    Connection,
+    Executable,
+    ScalarResult,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+)
 
 from aspectkg.browsing import Doubt
 from aspectkg.curating import Correction
 from aspectkg.domain import Credit, Decision, Link, LinkedImage
 from aspectkg.errors import NotFoundError
 from aspectkg.names import aspect_id, lineage
-from aspectkg_kg.database import AnyRow, in_lists
+from aspectkg_kg.database import in_lists
 from aspectkg_kg.entities import ARTICLE_ORDER
 from aspectkg_kg.images import replace_decision
 from aspectkg_kg.schema import articles, decisions, entities, images, links, ratings, sections
 
-_CONTEXT = (
-    entities.c.id.label("entity_id"),
-    entities.c.name.label("entity_name"),
-    entities.c.types.label("entity_types"),
-    images.c.id.label("image_id"),
-    images.c.media_type,
-    images.c.width,
-    images.c.height,
-)
-_HARVESTED = (
-    select(
-        *_CONTEXT,
-        sections.c.aspect_id,
-        sections.c.path,
-        *links.c["origin", "query", *Credit.model_fields],
-        func.coalesce(ratings.c.score, links.c.score).label("score"),
-        func.coalesce(ratings.c.twin, "").label("twin"),
-        *ratings.c["action", "target", "target_score", "reason"],
-        literal("unreviewed").label("status"),
-    )
-    .select_from(links.join(articles).join(entities).join(images))
+_CORRECTING = ("hide", "move")
+_RATED = (
+    links.join(articles)
     .join(
         sections,
         (sections.c.article_id == articles.c.id) & (sections.c.position == links.c.section),
     )
     .outerjoin(
         ratings,
-        (ratings.c.entity_id == entities.c.id)
+        (ratings.c.entity_id == articles.c.entity_id)
         & (ratings.c.aspect_id == sections.c.aspect_id)
         & (ratings.c.image_id == links.c.image_id),
     )
+)
+_SCORE = func.coalesce(ratings.c.score, links.c.score)
+# Where each link is, and no more, since a row's cost is in its columns.
+_HARVESTED = (
+    select(
+        articles.c.entity_id,
+        *sections.c["aspect_id", "path"],
+        *links.c["image_id", "origin"],
+        _SCORE.label("score"),
+        *ratings.c["action", "target", "target_score"],
+        literal("unreviewed").label("status"),
+    )
+    .select_from(_RATED.join(entities, entities.c.id == articles.c.entity_id))
     .order_by(entities.c.sort_key, entities.c.id, *ARTICLE_ORDER, links.c.section, links.c.position)
 )
 _DECIDED = (
     select(
-        *_CONTEXT,
-        *decisions.c["aspect_id", "path", *Credit.model_fields],
-        decisions.c.verdict.label("status"),
+        *decisions.c["entity_id", "aspect_id", "path", "image_id"],
         literal("person").label("origin"),
-        literal("").label("query"),
         literal(1.0).label("score"),
+        decisions.c.verdict.label("status"),
     )
     .select_from(decisions.join(entities).join(images, images.c.id == decisions.c.image_id))
     .order_by(decisions.c.decided_at, *decisions.primary_key)
 )
-_OF_ENTITY = [q.where(entities.c.id == bindparam("key")) for q in (_HARVESTED, _DECIDED)]
-_OF_IMAGES = [q.where(images.c.id.in_(bindparam("key"))) for q in (_HARVESTED, _DECIDED)]
+_CONTEXT = (
+    entities.c.name.label("entity_name"),
+    entities.c.types.label("entity_types"),
+    *images.c["media_type", "width", "height"],
+)
+_WHOLE = (
+    _HARVESTED.join(images).add_columns(
+        *_CONTEXT,
+        *links.c["query", *Credit.model_fields],
+        func.coalesce(ratings.c.twin, "").label("twin"),
+        ratings.c.reason,
+    ),
+    _DECIDED.add_columns(*_CONTEXT, literal("").label("query"), *decisions.c[*Credit.model_fields]),
+)
+_PLACES = [q.where(entities.c.id == bindparam("key")) for q in (_HARVESTED, _DECIDED)]
+_OF_ENTITY = [q.where(entities.c.id == bindparam("key")) for q in _WHOLE]
+_OF_IMAGES = [q.where(images.c.id.in_(bindparam("key"))) for q in _WHOLE]
+
+
+class Place(NamedTuple):
+    image_id: str
+    path: tuple[str, ...]
+    origin: str
+
+
+def places(connection: Connection, entity_id: str) -> list[Place]:
+    """An entity's visible links in brief, which is several times quicker than `of_entity`."""
+    return [
+        Place(fields["image_id"], tuple(fields["path"]), fields["origin"])
+        for fields in _overlay(connection, _PLACES, entity_id, corrected=True)
+        if fields["status"] != "rejected"
+    ]
 
 
 def of_entity(connection: Connection, entity_id: str, corrected: bool = True) -> list[LinkedImage]:
     return _visible(_overlay(connection, _OF_ENTITY, entity_id, corrected))
+
+
+def beneath(connection: Connection, entity_id: str, aspect: str) -> list[LinkedImage]:
+    """Those of `of_entity` that have a link in this aspect or beneath it, in the same order."""
+    placed = places(connection, entity_id)
+    paths = {path for path in {p.path for p in placed} if aspect in lineage(entity_id, path)}
+    wanted = {place.image_id for place in placed if place.path in paths}
+    ordered = [image for image in dict.fromkeys(p.image_id for p in placed) if image in wanted]
+    overlays = (_overlay(connection, _OF_IMAGES, some, True) for some in in_lists(ordered))
+    own = (fields for overlay in overlays for fields in overlay if fields["entity_id"] == entity_id)
+    found = {image.id: image for image in _visible(own)}
+    return [found[image] for image in ordered]
 
 
 def of_images(
@@ -84,6 +128,14 @@ def corrections(connection: Connection, entity_id: str) -> list[Correction]:
         if _is_corrected(fields)
     }
     return list(found.values())
+
+
+def doubted(connection: Connection, below: float) -> ScalarResult[str]:
+    """The entities that may have `doubts`, in order. SQLite works out only those that are read."""
+    doubtful = (below > _SCORE) | ratings.c.action.in_(_CORRECTING)
+    own = (articles.c.entity_id == entities.c.id) & (links.c.origin == "search")
+    has_one = exists().select_from(_RATED).where(own, doubtful)
+    return connection.scalars(select(entities.c.id).where(has_one).order_by(entities.c.id))
 
 
 def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
@@ -124,7 +176,7 @@ def doubts(connection: Connection, entity_id: str, below: float) -> list[Doubt]:
 def _is_corrected(fields: dict[str, Any]) -> bool:
     """Never an editor's placement, nor one that a person has ruled on."""
     searched = fields["origin"] == "search" and fields["status"] == "unreviewed"
-    return searched and fields["action"] in ("hide", "move")
+    return searched and fields["action"] in _CORRECTING
 
 
 def _visible(overlaid: Iterable[dict[str, Any]]) -> list[LinkedImage]:
@@ -143,32 +195,37 @@ def _overlay(
     connection: Connection, queries: Sequence[Executable], key: object, corrected: bool
 ) -> Iterator[dict[str, Any]]:
     """The deepest decision above a link rules it. One that rules none is a link of its own."""
-    harvested, decided = (connection.execute(query, {"key": key}).all() for query in queries)
-    rulings: defaultdict[str, dict[str, AnyRow]] = defaultdict(dict)
-    for row in decided:
-        rulings[row.image_id][row.aspect_id] = row
+    harvested, decided = (_rows(connection, query, key) for query in queries)
+    rulings: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for fields in decided:
+        rulings[fields["image_id"]][fields["aspect_id"]] = fields["status"]
     applied = set()
 
     def rule(fields: dict[str, Any]) -> None:
         if on_image := rulings.get(fields["image_id"]):
             above = [n for n in lineage(fields["entity_id"], fields["path"]) if n in on_image]
             if above:
-                fields["status"] = on_image[above[-1]].status
+                fields["status"] = on_image[above[-1]]
                 applied.add((fields["image_id"], above[-1]))
 
-    for row in harvested:
-        fields = row._asdict()
+    for fields in harvested:
         rule(fields)
         if corrected and _is_corrected(fields):
-            if row.action == "hide":
+            if fields["action"] == "hide":
                 continue
-            fields |= {"path": row.target, "aspect_id": aspect_id(row.entity_id, row.target)}
-            fields["score"] = row.target_score
+            fields |= {"path": fields["target"], "score": fields["target_score"]}
+            fields["aspect_id"] = aspect_id(fields["entity_id"], fields["path"])
             rule(fields)
         if fields["status"] == "accepted":
             fields["score"] = max(fields["score"], 0.5)
         yield fields
-    yield from (row._asdict() for row in decided if (row.image_id, row.aspect_id) not in applied)
+    yield from (one for one in decided if (one["image_id"], one["aspect_id"]) not in applied)
+
+
+def _rows(connection: Connection, query: Executable, key: object) -> list[dict[str, Any]]:
+    result = connection.execute(query, {"key": key})
+    names = list(map(str, result.keys()))
+    return [dict(zip(names, row, strict=True)) for row in result.all()]  # Quicker than _asdict.
 
 
 def decide(connection: Connection, decision: Decision) -> None:

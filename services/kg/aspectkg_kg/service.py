@@ -139,11 +139,7 @@ class SqlMetadata:
                 .where(schema.articles.c.entity_id == entity_id)
                 .order_by(*entities.ARTICLE_ORDER)
             ).all()
-            lead = (
-                image.id
-                for image in links.of_entity(connection, entity_id)
-                if any(not link.path for link in image.links)
-            )
+            lead = (p.image_id for p in links.places(connection, entity_id) if not p.path)
             return EntityDetail(
                 **entity.model_dump(),
                 aliases=entities.aliases(connection, entity),
@@ -191,18 +187,27 @@ class SqlMetadata:
         with self._read() as connection:
             return "\n".join(aspects.texts(connection, entity_id, aspect_id))
 
-    def entity_images(self, entity_id: str) -> list[LinkedImage]:
+    def entity_images(self, entity_id: str, aspect_id: str = "") -> list[LinkedImage]:
         with self._read() as connection:
+            if aspect_id:
+                return links.beneath(connection, entity_id, aspect_id)
             return links.of_entity(connection, entity_id)
 
     def images(self, ids: Sequence[str]) -> list[LinkedImage]:
         with self._read() as connection:
             return links.of_images(connection, ids)
 
-    def image_ids(self, unused_only: bool = False) -> list[str]:
-        query = select(schema.images.c.id).order_by(schema.images.c.id)
+    def image_ids(
+        self, unused_only: bool = False, after: str = "", limit: int | None = None
+    ) -> list[str]:
+        ids = schema.images.c.id
+        query = select(ids).where(ids > after).order_by(ids).limit(limit)
         with self._read() as connection:
             return list(connection.scalars(query.where(~images.IN_USE) if unused_only else query))
+
+    def known_images(self, ids: Sequence[str]) -> list[str]:
+        with self._read() as connection:
+            return sorted(images.known(connection, ids))
 
     def forget_images(self, ids: Sequence[str]) -> None:
         with self._write() as connection:
@@ -225,10 +230,12 @@ class SqlMetadata:
         with self._read() as connection:
             return {row.ticket: row.image_id for row in connection.execute(query)}
 
-    def finish_chores(self, tickets: Sequence[int]) -> None:
+    def finish_chores(self, tickets: Sequence[int]) -> int:
+        finishing = schema.chores.delete().where(schema.chores.c.ticket.in_(bindparam("some")))
         with self._write() as connection:
-            for some in in_lists(tickets):
-                connection.execute(schema.chores.delete().where(schema.chores.c.ticket.in_(some)))
+            return sum(
+                connection.execute(finishing, {"some": x}).rowcount for x in in_lists(tickets)
+            )
 
     def drop_unused_images(self, ids: Sequence[str]) -> list[str]:
         with self._write() as connection:
