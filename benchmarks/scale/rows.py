@@ -14,7 +14,7 @@ class Row:
     """The figure that the target judges; None if it can't be measured on this machine."""
     at_least: float | None = None
     at_most: float | None = None
-    unit: str = "×"  # noqa: RUF001
+    unit: str = "×"
     digits: int = 2
 
     def cells(self) -> list[str]:

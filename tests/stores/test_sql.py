@@ -264,3 +264,22 @@ def test_writers_take_turns(metadata, build):
         outcomes = [outcome for [outcome] in pool.map(build, versions)]
     assert outcomes.count("added") == 1
     assert [found.revision for found in metadata.articles("Q1")] == [12]
+
+
+def test_an_image_with_many_links_counts_once_for_each_entity_and_licence(metadata, build):
+    chance = random.Random(0)
+    placed = [
+        (f"Entity {n % 4}", chance.choice([A, B, C]), chance.choice("xyz")) for n in range(20)
+    ]
+    build(
+        *(
+            article(name, *(picture(i, licence=terms) for e, i, terms in placed if e == name))
+            for name in {name for name, _, _ in placed}
+        )
+    )
+    stats = metadata.stats()
+    assert (stats.images, stats.images_by_origin) == (3, {"article": 3})
+    assert stats.images_per_entity == len({(name, image) for name, image, _ in placed}) / 4
+    assert stats.images_by_licence == {
+        terms: len({image for _, image, own in placed if own == terms}) for terms in "xyz"
+    }

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from aspectkg.browsing import Doubt, DoubtPage, Facets
 from aspectkg.domain import next_offset
-from aspectkg_kg import links, schema, stats
+from aspectkg_kg import links, stats
 from aspectkg_kg.schema import names
 
 
@@ -15,7 +15,7 @@ def facets(connection: Connection) -> Facets:
     types = select(func.min(names.c.name), counted).where(names.c.kind == "type")
     return Facets(
         types={row[0]: row[1] for row in connection.execute(types.group_by(names.c.key))},
-        licences=stats.images_by(connection, schema.links.c.licence),
+        licences=stats.commonest_first(stats.Linked.count(connection).by_licence),
     )
 
 
