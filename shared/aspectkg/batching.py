@@ -1,6 +1,9 @@
+"""Grouping work into calls of bounded size, and fetching ahead of a reader."""
+
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import islice
 from typing import TypeVar
 
@@ -37,7 +40,7 @@ def batches(
 def read_ahead(fetch: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
     """Like `map`, with up to `count` fetches under way at once."""
     with ThreadPoolExecutor(count) as pool:
-        fetches = (pool.submit(fetch, item) for item in items)
+        fetches = (pool.submit(copy_context().run, fetch, item) for item in items)
         ahead = deque(islice(fetches, count))
         while ahead:
             yield ahead.popleft().result()

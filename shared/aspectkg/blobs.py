@@ -103,9 +103,12 @@ class BlobStore:
                 self._store.delete(some)
 
     def keys(self, folder: str) -> list[str]:
+        return sorted(self._each_key(folder))
+
+    def _each_key(self, folder: str) -> Iterator[str]:
         with self._failures("listed"):
-            chunks = self._store.list(folder, chunk_size=1000)
-            return sorted(entry["path"] for chunk in chunks for entry in chunk)
+            for chunk in self._store.list(folder, chunk_size=1000):
+                yield from (entry["path"] for entry in chunk)
 
     def require_reachable(self) -> None:
         self.keys("probe")  # Unlike `size`, this notices a missing bucket.
@@ -135,7 +138,10 @@ class BlobStore:
         self.delete(map(_image_key, images))
 
     def image_ids(self) -> list[str]:
-        return [key.rpartition("/")[2] for key in self.keys("images")]
+        return sorted(self.each_image_id())
+
+    def each_image_id(self) -> Iterator[str]:
+        return (key.rpartition("/")[2] for key in self._each_key("images"))
 
     @contextmanager
     def _failures(self, done: str, may_be_missing: bool = False) -> Iterator[None]:

@@ -10,6 +10,9 @@ import aspectkg
 from aspectkg import errors
 from aspectkg.blobs import BlobStore
 from aspectkg.settings import Settings
+from aspectkg.vectors import IMAGES, Space
+from aspectkg_kg.service import SqlMetadata
+from aspectkg_retrieval.edge import EdgeVectorStore
 from tests.graph.support import (
     contents,
     ids,
@@ -107,6 +110,43 @@ def test_another_model_is_refused_by_name_until_the_graph_changes_over(
         assert (best.id, best.score) == (image_id(2), pytest.approx(1, abs=0.01))
         assert contents(graph) == before
         assert graph.check().ok
+
+
+def test_a_takedown_reaches_the_space_of_an_interrupted_change_of_model(
+    folder, tmp_path, monkeypatch
+):
+    def interrupt(*_):
+        raise errors.OutageError("Interrupted.")
+
+    other = Settings(image_model=make_model(tmp_path / "other", seed=1))
+    with aspectkg.open_graph(folder, settings=other) as graph, monkeypatch.context() as patch:
+        patch.setattr(SqlMetadata, "set_space", interrupt)
+        with pytest.raises(errors.OutageError):
+            graph.reembed()
+    with aspectkg.open_graph(folder) as graph:
+        graph.remove_image(image_id(2))
+    with closing(EdgeVectorStore(folder / "vectors", lambda: None)) as vectors:
+        unfinished = vectors.entries(Space(name=IMAGES, model=other.image_model))
+        assert set(dict(unfinished)) == {image_id(1), image_id(3)}
+    with aspectkg.open_graph(folder, settings=other) as graph:
+        assert graph.reembed().counts.embedded == 0
+        assert ids(graph.search("x", aspect="Wheel")) == [image_id(3)]
+        assert graph.check().ok
+
+
+def test_tags_written_over_another_process_s_newer_ones_are_mended(folder, monkeypatch):
+    set_tags = EdgeVectorStore.set_tags
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        graph.review("Mill", image_id(2), None)
+        sql(folder, "DELETE FROM chores")  # The other process has done them all.
+        set_tags(*arguments)
+
+    with aspectkg.open_graph(folder) as graph:
+        graph.review("Mill", image_id(2), "rejected")
+        monkeypatch.setattr(EdgeVectorStore, "set_tags", overtaken)
+        assert image_id(2) in ids(graph.search("x", aspect="Wheel"))
 
 
 def test_a_model_that_does_not_load_changes_nothing(folder, page, tmp_path, tiny):

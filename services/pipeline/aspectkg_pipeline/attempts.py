@@ -102,19 +102,16 @@ class Attempt:
         return "retried"
 
     def _perform(self) -> None:
-        if self._task.job_id:
-            self._work.record()  # A cancelled job goes no further.
         if embedding := self._task.embedding:
+            self._work.record()  # A cancelled job goes no further.
             steps.embed_allowed(self._work, embedding.space, embedding.images)
         elif self._task.kind == "tidy":
             steps.tidy(self._services)
         else:
             request = self._services.jobs.get(self._task.job_id).request
-            if request.kind == "check":  # It would otherwise find what a tidy has yet to do.
+            if request.kind == "check":  # It may have overtaken the tidy that follows a build.
                 steps.tidy(self._services)
             performing.perform(self._work, request)
-            if request.repair or request.kind == "reembed":
-                steps.tidy(self._services)
 
     def _renew(self, over: threading.Event) -> None:
         while not over.wait(self._seconds / _RENEWALS_PER_LEASE):

@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from aspectkg.articles import Placement, Section
-from aspectkg.curating import Correction, Subject
+from aspectkg.batching import read_ahead
+from aspectkg.curating import Correction, Rated
 from aspectkg.errors import ErrorInfo, InvalidInputError, NotFoundError
 from aspectkg.interfaces import Correcting
 from aspectkg.jobs import JobItem, JobRequest
@@ -17,6 +18,8 @@ from aspectkg.vectors import IMAGES
 from aspectkg_pipeline import steps
 from aspectkg_pipeline.metrics import stage
 from aspectkg_pipeline.steps import Work
+
+_RATED_AT_ONCE = 4
 
 
 def rate_changed(work: Work, correcting: Correcting) -> None:
@@ -39,17 +42,24 @@ def correct(work: Work, request: JobRequest) -> None:
 
 def _rate(work: Work, entities: Sequence[str], correcting: Correcting, asked: bool) -> None:
     services = work.services
-    for entity in entities:
+    rater = services.retriever.rater()
+
+    def rate(entity: str) -> Rated | None:
         with suppress(NotFoundError), stage("rate"):  # It may have been removed meanwhile.
-            rater, rated = services.retriever.rater(), services.retriever.rate(entity)
-            corrections = services.curation.put_ratings(rated, rater, correcting)
-            items = [] if correcting == "keep" else list(map(_item, corrections))
-            if rated.unjudged and asked:
-                problem = JobItem(
-                    kind="entity", item=entity, status="problem", reason="unsupported"
-                )
-                items.append(problem.model_copy(update={"message": rated.unjudged}))
-            work.record(items, rated=1)
+            return services.retriever.rate(entity)
+        return None
+
+    # In one process, a second entity would only take turns with the first.
+    results = read_ahead(rate, entities, _RATED_AT_ONCE) if work.helpers else map(rate, entities)
+    for rated in filter(None, results):
+        corrections = services.curation.put_ratings(rated, rater, correcting)
+        items = [] if correcting == "keep" else list(map(_item, corrections))
+        if rated.unjudged and asked:
+            problem = JobItem(
+                kind="entity", item=rated.entity_id, status="problem", reason="unsupported"
+            )
+            items.append(problem.model_copy(update={"message": rated.unjudged}))
+        work.record(items, rated=1)
 
 
 def _item(correction: Correction) -> JobItem:
@@ -61,8 +71,9 @@ def _item(correction: Correction) -> JobItem:
     )
 
 
-def assign(work: Work, request: JobRequest, subject: Subject) -> None:
+def assign(work: Work, request: JobRequest) -> None:
     services = work.services
+    subject = services.subject(request.entities[0], request.types)
     names: dict[str, str] = {}
     failures: list[tuple[str, ErrorInfo]] = []
     with with_files(services.blobs, request) as local:
@@ -75,9 +86,8 @@ def assign(work: Work, request: JobRequest, subject: Subject) -> None:
     # Whatever is not linked below is swept.
     services.metadata.add_chores("sweep", list(names))
     space = services.space(IMAGES)
-    unread = steps.embed_allowed(
-        work, space, [i for i in names if not services.metadata.has_image(i)]
-    )
+    known = set(services.metadata.known_images(list(names)))
+    unread = steps.embed_allowed(work, space, [image for image in names if image not in known])
     failures += [(names.pop(image), error) for image, error in unread.items()]
     items = [
         JobItem(kind="image", item=name, status="problem", reason="broken", message=error.message)

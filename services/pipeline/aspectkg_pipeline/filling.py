@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from aspectkg.attributes import Hole
 from aspectkg.batching import batches
 from aspectkg.classifying import Classification, Described, Scheme, classify_all
-from aspectkg.jobs import Filling
+from aspectkg.jobs import Filling, JobRequest
 from aspectkg.names import digest
 from aspectkg.vectors import IMAGES
 from aspectkg_pipeline.metrics import stage
@@ -16,8 +16,9 @@ _RECORDS_PER_ROUND = 5000
 _PER_CALL = 250
 
 
-def fill(work: Work, filling: Filling) -> None:
-    services = work.services
+def fill(work: Work, request: JobRequest) -> None:
+    services, filling = work.services, request.filling
+    assert filling
     answers: dict[str, Classification] = {}
 
     def classify(scheme: Scheme, records: Sequence[Described]) -> list[Classification]:

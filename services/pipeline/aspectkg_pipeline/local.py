@@ -67,7 +67,7 @@ class LocalPipeline:
                 jobs.set_status(job.id, "running")
                 performing.perform(steps.Work(self._services, job.id), job.request)
                 steps.drop_upload(self._services, job.request)
-                if job.request.kind != "check" or job.request.repair:
+                if job.request.kind != "check":  # It changes nothing, unless to repair.
                     steps.tidy(self._services)
             except AspectKGError as error:
                 failure = error.info

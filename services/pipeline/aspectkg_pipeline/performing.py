@@ -1,61 +1,50 @@
 """What each kind of job does, whichever runner has it."""
 
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from contextvars import copy_context
-from typing import TypeVar
+from collections.abc import Callable
 
-from aspectkg.articles import Harvest
 from aspectkg.interfaces import Studying
 from aspectkg.jobs import JobRequest, Report
-from aspectkg_pipeline import curating, filling, reading, steps, upkeep
-from aspectkg_pipeline.metrics import stage
-from aspectkg_pipeline.steps import Helpers, Work
-
-T = TypeVar("T")
+from aspectkg_pipeline import building, checking, curating, filling, reembedding, steps
+from aspectkg_pipeline.steps import Work
 
 
 def perform(work: Work, request: JobRequest) -> None:
-    work.record()
-    if request.kind == "check":
-        upkeep.Check(work, request.repair).run()
-    elif request.kind == "reembed":
-        upkeep.reembed(work)
-        work.services.object_finder.fill_crops(work.job_id)
+    work.record()  # A cancelled job goes no further.
+    _KINDS[request.kind](work, request)
+
+
+def _check(work: Work, request: JobRequest) -> None:
+    checking.Check(work, request.repair).run()
+
+
+def _reembed(work: Work, _: JobRequest) -> None:
+    reembedding.reembed(work)
+    work.services.object_finder.fill_crops(work.job_id)
+    curating.rate_changed(work, "keep")
+    steps.tidy(work.services)
+
+
+def _index(work: Work, _: JobRequest) -> None:
+    curating.rate_changed(work, "keep")
+    steps.index(work)
+
+
+def _detect(work: Work, request: JobRequest) -> None:
+    work.services.object_finder.enrich(work.job_id, request)
+    steps.drop_crops(work.services)
+
+
+def _train_or_evaluate(work: Work, request: JobRequest) -> None:
+    services = work.services
+    studies: dict[str, Studying] = {
+        "linking": services.linker,
+        "retrieval": services.retriever,
+        "objects": services.detector if request.kind == "train" else services.object_finder,
+        "similarity": services.comparer,
+        "attributes": services.record_classifier,
+    }
+    if _study(work, studies[request.task], request).adopted and request.task == "retrieval":
         curating.rate_changed(work, "keep")
-    elif request.kind == "index":
-        curating.rate_changed(work, "keep")
-        steps.index(work)
-    elif request.kind == "detect":
-        work.services.object_finder.enrich(work.job_id, request)
-        steps.drop_crops(work.services)
-    elif request.filling:
-        filling.fill(work, request.filling)
-    elif request.kind == "knowledge":
-        _study(work, work.services.record_classifier, request)
-    elif request.kind == "correct":
-        curating.correct(work, request)
-    elif request.kind == "assign":
-        curating.assign(work, request, work.services.subject(request.entities[0], request.types))
-    elif request.kind in ("train", "evaluate"):
-        trains = request.kind == "train"
-        studies: dict[str, Studying] = {
-            "linking": work.services.linker,
-            "retrieval": work.services.retriever,
-            "objects": work.services.detector if trains else work.services.object_finder,
-            "similarity": work.services.comparer,
-            "attributes": work.services.record_classifier,
-        }
-        report = _study(work, studies[request.task], request)
-        if report.adopted and request.task == "retrieval":
-            curating.rate_changed(work, "keep")
-    else:
-        with closing(_read_ahead(reading.harvest(work.services, request))) as harvested:
-            for batch in _embedded(work, work.helpers, harvested) if work.helpers else harvested:
-                steps.store(work, batch)
-        curating.rate_changed(work, "apply" if request.correct else "keep")
 
 
 def _study(work: Work, service: Studying, request: JobRequest) -> Report:
@@ -64,36 +53,16 @@ def _study(work: Work, service: Studying, request: JobRequest) -> Report:
     return report
 
 
-def _embedded(
-    work: Work, helpers: Helpers, harvested: Generator[list[Harvest], None, None]
-) -> Generator[list[Harvest], None, None]:
-    """Has several batches embedded at once, but keeps their order, which decides the graph."""
-    window: deque[tuple[list[Harvest], list[str], list[int]]] = deque()
-    for batch in harvested:
-        space, new = steps.to_embed(work, batch)
-        sent = {image for _, images, _ in window for image in images}
-        new = [image for image in new if image not in sent]
-        window.append((batch, new, helpers.start(space, new)))
-        while window and (
-            len(window) >= work.services.settings.batches_in_flight or helpers.done(window[0][2])
-        ):
-            helpers.wait(window[0][2])
-            yield window.popleft()[0]
-    for batch, _, started in window:
-        helpers.wait(started)
-        yield batch
-
-
-def _read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
-    """Makes the next item in another thread while the caller works on this one."""
-    request = copy_context()
-
-    def read() -> T | None:
-        with stage("read"):
-            return request.run(next, items, None)
-
-    with closing(items), ThreadPoolExecutor(1, "aspectkg-read") as reader:
-        coming = reader.submit(read)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(read)
-            yield item
+_KINDS: dict[str, Callable[[Work, JobRequest], object]] = {
+    "build": building.build,
+    "check": _check,
+    "reembed": _reembed,
+    "index": _index,
+    "train": _train_or_evaluate,
+    "evaluate": _train_or_evaluate,
+    "correct": curating.correct,
+    "assign": curating.assign,
+    "detect": _detect,
+    "fill": filling.fill,
+    "knowledge": lambda work, request: _study(work, work.services.record_classifier, request),
+}

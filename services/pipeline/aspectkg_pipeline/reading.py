@@ -10,6 +10,8 @@ from aspectkg.harvesting import CHOICES, WebRequest
 from aspectkg.interfaces import Services
 from aspectkg.jobs import JobRequest
 
+_FIRST_IMAGES = 24
+"""The embedder has nothing to do until the first batch has been read."""
 _HARVESTS_PER_BATCH = 32
 _RECORDS_PER_BATCH = 500
 
@@ -17,16 +19,16 @@ _RECORDS_PER_BATCH = 500
 def harvest(services: Services, request: JobRequest) -> Generator[list[Harvest], None, None]:
     """Yields batches of about one call to the embedder, or less when the web keeps it waiting."""
     batch: list[Harvest] = []
-    images = 0
+    images, enough = 0, _FIRST_IMAGES
     most = _RECORDS_PER_BATCH if request.mapping else _HARVESTS_PER_BATCH
     with closing(_read(services, request)) as items:
         for item in items:
             batch.append(item)
             images += len(item.article.image_ids()) if item.article else 0
             waiting = not item.article and not item.problems
-            if waiting or images >= IMAGES_PER_CALL or len(batch) == most:
+            if waiting or images >= enough or len(batch) == most:
                 yield batch
-                batch, images = [], 0
+                batch, images, enough = [], 0, IMAGES_PER_CALL
     yield batch
 
 

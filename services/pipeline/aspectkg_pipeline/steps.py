@@ -28,6 +28,8 @@ from aspectkg.uploads import upload_key
 from aspectkg.vectors import IMAGES, PASSAGES, ImageInfo, Space
 from aspectkg_pipeline.metrics import ITEMS, stage
 
+NEXT_MODEL = "next for images"
+
 _REASONS: dict[str, Reason] = {TooLargeError.code: "too_large", ForbiddenError.code: "withheld"}
 _CHORES_PER_BATCH = 2000
 _retagging = threading.Lock()
@@ -62,7 +64,7 @@ def to_embed(work: Work, batch: Sequence[Harvest]) -> tuple[Space, list[str]]:
     if (
         IMAGES in metadata.spaces()
         and space.collection not in work.services.vectors.collections()
-        and metadata.image_ids()
+        and metadata.image_ids(limit=1)
     ):
         raise UnavailableError("The graph's vectors are missing. Run `aspectkg check --repair`.")
     articles = [item.article for item in batch if item.article]
@@ -136,9 +138,18 @@ def take_down(services: Services, image: str) -> list[str]:
     for entity in owners:
         _forget_derived(services, entity)
     services.blobs.delete_images([image])
-    services.vectors.delete(services.metadata.spaces()[IMAGES], [image])
+    _delete_vectors(services, [image])
     drop_crops(services)
     return owners
+
+
+def _delete_vectors(services: Services, ids: Sequence[str]) -> None:
+    """Also those of a change of model that is running, or was interrupted."""
+    # In this order, a change that ends meanwhile is seen in one or the other.
+    coming, current = services.metadata.model(NEXT_MODEL), services.metadata.spaces().get(IMAGES)
+    for model in {coming, current and current.model}:
+        if model:
+            services.vectors.delete(Space(name=IMAGES, model=model), ids)
 
 
 def drop_crops(services: Services) -> None:
@@ -221,13 +232,17 @@ def retag(services: Services) -> None:
     with _retagging:
         while chores := services.metadata.chores("retag", _CHORES_PER_BATCH):
             with stage("retag"):
-                if space := services.metadata.spaces().get(IMAGES):
-                    _write_tags(services, space, list(set(chores.values())))
-                services.metadata.finish_chores(list(chores))
+                space = services.metadata.spaces().get(IMAGES)
+                ids = list(set(chores.values()))
+                if space:
+                    services.vectors.set_tags(space, current_tags(services.metadata, ids))
+                # Another process that had these chores too may have written newer tags first.
+                if services.metadata.finish_chores(list(chores)) < len(chores) and space:
+                    _rewrite_tags(services, space, ids)
 
 
-def _write_tags(services: Services, space: Space, ids: list[str]) -> None:
-    """Looks again after writing, since it may have written over another process's newer tags."""
+def _rewrite_tags(services: Services, space: Space, ids: list[str]) -> None:
+    """Until they are found the same after writing."""
     tags = current_tags(services.metadata, ids)
     while tags:
         services.vectors.set_tags(space, tags)
@@ -240,8 +255,8 @@ def sweep(services: Services) -> None:
     while chores := services.metadata.chores("sweep", _CHORES_PER_BATCH):
         with stage("sweep"):
             unused = services.metadata.drop_unused_images(list(chores.values()))
-            if unused and (space := services.metadata.spaces().get(IMAGES)):
-                services.vectors.delete(space, unused)
+            if unused:
+                _delete_vectors(services, unused)
             services.blobs.delete_images(unused)
             services.metadata.finish_chores(list(chores))
     drop_crops(services)

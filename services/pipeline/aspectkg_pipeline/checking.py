@@ -1,18 +1,23 @@
-"""Checking the three stores against each other, repairing them, and changing the model."""
+"""Checking the three stores against each other, and repairing them."""
 
 from collections.abc import Iterable
 
-from aspectkg.batching import IMAGES_PER_CALL, batches
+from aspectkg.batching import batches
 from aspectkg.blobs import DERIVED, derived_folder
-from aspectkg.errors import DamagedVectorsError, ErrorInfo
+from aspectkg.errors import DamagedVectorsError
 from aspectkg.jobs import JobItem
 from aspectkg.names import image_id
 from aspectkg.objects import CROPS
 from aspectkg.uploads import UPLOADS, upload_key
 from aspectkg.vectors import IMAGES, Space
-from aspectkg_pipeline.steps import Work, current_tags, embed, sweep
-
-_BATCH = 1000
+from aspectkg_pipeline.reembedding import (
+    IDS_AT_ONCE,
+    embed_listed,
+    listed_images,
+    unlisted,
+    without_vector,
+)
+from aspectkg_pipeline.steps import Work, current_tags, sweep, tidy
 
 _FINDINGS = {
     "missing_file": "Its file is missing. Repair drops it, and building its source brings it back.",
@@ -40,6 +45,7 @@ class Check:
         self._check_crops()
         if self._repair:
             self._drop_leftovers()
+            tidy(self._services)
 
     def _drop_leftovers(self) -> None:
         """What belongs to no entity any more, and uploads that no build finished with."""
@@ -59,15 +65,14 @@ class Check:
             reason=reason,
             message=_FINDINGS[reason],
         )
-        for some in batches(found, _BATCH):
+        for some in batches(found, IDS_AT_ONCE):
             self._work.record([shared.model_copy(update={"item": item}) for item in some])
         return found if self._repair else []
 
     def _check_files(self) -> None:
         metadata, blobs = self._services.metadata, self._services.blobs
-        listed = metadata.image_ids()
         missing, damaged = [], []
-        for batch in batches(listed, _BATCH):
+        for batch in listed_images(metadata):
             for image, data in blobs.get_images(batch):
                 if data is None:
                     missing.append(image)
@@ -75,7 +80,7 @@ class Check:
                     damaged.append(image)
             self._work.record(checked=len(batch))
         unused = self._found("unused", metadata.image_ids(unused_only=True))
-        strays = self._found("stray_file", set(blobs.image_ids()) - set(listed))
+        strays = self._found("stray_file", unlisted(metadata, blobs.each_image_id()))
         lost = self._found("missing_file", missing) + self._found("damaged_file", damaged)
         if self._repair:
             metadata.forget_images(lost)
@@ -84,29 +89,33 @@ class Check:
     def _check_vectors(self) -> None:
         metadata, vectors = self._services.metadata, self._services.vectors
         spaces = metadata.spaces()
-        strays = set(vectors.collections()) - {space.collection for space in spaces.values()}
-        for collection in self._found("stray_collection", strays, "vectors"):
+        unused = set(vectors.collections()) - {space.collection for space in spaces.values()}
+        for collection in self._found("stray_collection", unused, "vectors"):
             vectors.drop(collection)
         if IMAGES not in spaces:
             return
         space = spaces[IMAGES]
         try:
-            stored, stale = self._read_tags(space)
+            stored, strays, stale = self._read_tags(space)
         except DamagedVectorsError:
-            stored, stale = set(), []
+            stored, strays, stale = 0, [], []
             for collection in self._found("damaged_collection", [space.collection], "vectors"):
                 vectors.drop(collection)
         if self._repair:
             sweep(self._services)
-            stored, stale = self._read_tags(space)
-        listed = set(metadata.image_ids())
-        if unlisted := self._found("stray_vector", stored - listed):
-            vectors.delete(space, unlisted)
-        missing = listed - stored
-        if self._repair and missing:
-            missing -= _fill(self._work, self._services.space(IMAGES), missing).keys()
-        self._found("missing_vector", missing)
+            stored, strays, stale = self._read_tags(space)
+        if found := self._found("stray_vector", strays):
+            vectors.delete(space, found)
+        if stored < sum(map(len, listed_images(metadata))):
+            for ids in listed_images(metadata):
+                self._mend(without_vector(vectors, space, ids) if stored else ids)
         metadata.add_chores("retag", self._found("stale_tags", stale))
+
+    def _mend(self, missing: list[str]) -> None:
+        if self._repair and missing:
+            failures = embed_listed(self._work, self._services.space(IMAGES), missing)
+            missing = [image for image in missing if image not in failures]
+        self._found("missing_vector", missing)
 
     def _check_crops(self) -> None:
         services, vectors = self._services, self._services.vectors
@@ -119,55 +128,24 @@ class Check:
                     vectors.drop(collection)
         listed = set(services.instances.instance_ids())
         strays = stored.keys() - listed - set(services.metadata.chores("uncrop", None).values())
-        if (unlisted := self._found("stray_vector", strays, "instance")) and space:
-            vectors.delete(space, unlisted)
+        if (found := self._found("stray_vector", strays, "instance")) and space:
+            vectors.delete(space, found)
         missing = (instance for instance in listed if not stored.get(instance))
         if lost := self._found("missing_crop", missing, "instance"):
-            for some in batches(lost, _BATCH):
+            for some in batches(lost, IDS_AT_ONCE):
                 services.instances.note_embedded(some, "")
             services.object_finder.fill_crops(self._work.job_id)
 
-    def _read_tags(self, space: Space) -> tuple[set[str], list[str]]:
-        """Every id in the space, and those whose tags are wrong and not about to be rewritten."""
-        stored: set[str] = set()
-        stale: list[str] = []
-        for batch in batches(self._services.vectors.entries(space), _BATCH):
-            expected = current_tags(self._services.metadata, [image for image, _ in batch])
-            stored.update(expected)
-            stale += [image for image, tags in batch if tags != expected[image]]
-        queued = self._services.metadata.chores("retag", None)
-        return stored, sorted(set(stale) - set(queued.values()))
-
-
-def _fill(work: Work, space: Space, ids: Iterable[str]) -> dict[str, ErrorInfo]:
-    """Embeds images that the graph already lists, and reports those that can't be."""
-    wanted = sorted(ids)
-    failures = embed(work, space, wanted)
-    work.record(
-        [
-            JobItem(kind="image", item=image, status="problem", reason="broken", message=e.message)
-            for image, e in failures.items()
-        ]
-    )
-    return failures
-
-
-def reembed(work: Work) -> None:
-    """Fills a new space beside the old, which answers until one row changes the graph over."""
-    metadata, vectors = work.services.metadata, work.services.vectors
-    old = metadata.spaces().get(IMAGES)
-    new = Space(name=IMAGES, model=work.services.embedder.models()[IMAGES])
-    listed = set(metadata.image_ids())
-    # An interrupted run has left its vectors there.
-    stored = {image for image, _ in vectors.entries(new)}
-    vectors.delete(new, sorted(stored - listed))
-    if work.helpers:
-        at_once = IMAGES_PER_CALL * work.services.settings.batches_in_flight
-        for some in batches(sorted(listed - stored), at_once):
-            work.helpers.wait(work.helpers.start(new, some))
-        stored = {image for image, _ in vectors.entries(new)}
-    _fill(work, new, listed - stored)
-    if old and old != new:
-        metadata.add_chores("retag", sorted(listed & stored))
-        metadata.set_space(new)
-        vectors.drop(old.collection)
+    def _read_tags(self, space: Space) -> tuple[int, list[str], list[str]]:
+        """How many listed images have a vector, the other vectors, and those with wrong tags."""
+        metadata = self._services.metadata
+        total = 0
+        strays: list[str] = []
+        stale: set[str] = set()
+        for batch in batches(self._services.vectors.entries(space), IDS_AT_ONCE):
+            expected = current_tags(metadata, [image for image, _ in batch])
+            total += len(batch)
+            strays += unlisted(metadata, (image for image in expected if not expected[image]))
+            stale.update(image for image, tags in batch if tags != expected[image])
+        queued = metadata.chores("retag", None).values() if stale else ()
+        return total - len(strays), strays, sorted(stale.difference(queued))
