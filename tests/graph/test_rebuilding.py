@@ -1,9 +1,19 @@
 """A page that the graph has is not parsed again, and yet every change is noticed."""
 
+import random
+
 import pytest
 
 import aspectkg
-from tests.graph.support import contents, ids, image_id, picture, stored_files, write_page
+from tests.graph.support import (
+    contents,
+    ids,
+    image_id,
+    picture,
+    stored_files,
+    write_page,
+    write_records,
+)
 
 
 @pytest.fixture
@@ -64,3 +74,31 @@ def test_a_known_page_brings_no_picture_back_from_a_takedown(graph, page, tmp_pa
     graph.remove_image(image_id(2))
     assert graph.build(page).counts.withheld == 1
     assert stored_files(tmp_path / "graph") == set(ids(graph.images("Mill"))) == {image_id(1)}
+
+
+def test_a_batch_gives_what_its_articles_give_one_by_one(tmp_path, tiny, monkeypatch):
+    chance, titles = random.Random(0), ["Mill", "Weir", "mill", *(f"Dam {n}" for n in range(9))]
+
+    def source(file):
+        title, number = chance.choice(titles), chance.choice([None, *range(6)])
+        if chance.random() < 0.5:
+            item, revision = number and f"Q{number}", chance.randint(1, 2)
+            return write_page(
+                file.with_suffix(".html"),
+                title,
+                {f"Part {chance.randrange(2)}": []},
+                item=item,
+                revision=revision,
+            )
+        return write_records(file, {"name": title, "id": number, "text": file.stem})
+
+    sources = [source(tmp_path / "in" / f"{n}.jsonl") for n in range(40)]
+    builds = [chance.sample(sources, 8) for _ in range(12)]
+
+    def built(name):
+        with aspectkg.open_graph(tmp_path / name, create=True, settings=tiny) as graph:
+            return [(graph.job_items(graph.build(own).id), contents(graph)) for own in builds]
+
+    together = built("together")
+    monkeypatch.setattr("aspectkg_kg.article_batches.settle", lambda *_: {})
+    assert together == built("apart")

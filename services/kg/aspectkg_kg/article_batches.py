@@ -1,104 +1,111 @@
 """The common cases of storing articles, each done for a whole batch in a few statements."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, select
 
 from aspectkg.articles import Article
+from aspectkg.names import fold
 from aspectkg_kg import article_rows, attributes, entities, identity, images, receipts, schema
 from aspectkg_kg.article_rows import fingerprint, with_stored_images
 from aspectkg_kg.database import AnyRow, insert_all
-from aspectkg_kg.outcomes import Outcomes
-from aspectkg_kg.schema import articles, job_items, links
+from aspectkg_kg.outcomes import Outcome
+from aspectkg_kg.schema import articles, links, names
 
 _STORED = select(articles).where(
     articles.c.entity_id.in_(bindparam("ids"))
     | (articles.c.page_id.in_(bindparam("pages")) & (articles.c.stated_id == ""))
 )
+_ENTITIES = select(schema.entities.c.id).where(schema.entities.c.id.in_(bindparam("ids")))
+_TITLES = select(names.c.key).where(names.c.key.in_(bindparam("keys")), names.c.kind == "title")
+_INSERT = articles.insert().returning(articles.c.entity_id, articles.c.id)
+
+Settled = dict[int, tuple[str, int, Outcome]]
+"""By an article's place in its batch: its entity's id, its own, and what became of it."""
 
 
-def unchanged(
-    connection: Connection, batch: Sequence[Article], known: set[str]
-) -> list[AnyRow | None]:
-    """For each article, the stored version if that is plainly the same."""
-    ids = [one.entity_id for one in batch if one.entity_id]
-    pages = [identity.page_id(one) for one in batch if not one.entity_id]
-    stored = {
-        (row.stated_id or row.page_id, row.site, row.language, row.part): row
-        for row in connection.execute(_STORED, {"ids": ids, "pages": pages})
+def settle(connection: Connection, batch: Sequence[Article], known: set[str]) -> Settled:
+    """Does the articles that are plainly unchanged or new, and a collection's changed records."""
+    ids = [one.entity_id or identity.page_id(one) for one in batch]
+    asked = {
+        "ids": [one.entity_id for one in batch if one.entity_id],
+        "pages": [name for name, one in zip(ids, batch, strict=True) if not one.entity_id],
     }
+    rows = connection.execute(_STORED, asked).all()
+    stored = {(r.stated_id or r.page_id, r.site, r.language, r.part): r for r in rows}
+    held, given = Counter(row.entity_id for row in rows), Counter(ids)
 
-    def same(one: Article) -> AnyRow | None:
-        row = stored.get((one.entity_id or identity.page_id(one), one.site, one.language, one.part))
-        if row is None:
-            return None
-        if one.source_digest:  # One that was parsed again is due a new receipt.
-            return row if one.is_abridged and receipts.is_from(row, one.source_digest) else None
-        usable = with_stored_images(connection, one, row, known)
-        return row if row.fingerprint == fingerprint(usable) else None
-
-    return list(map(same, batch))
-
-
-def put_records(
-    connection: Connection, outcomes: Outcomes, batch: Sequence[Article], known: set[str]
-) -> list[Article]:
-    """Stores a collection's records. Returns the other articles."""
-    counts = Counter(article.entity_id for article in batch)
-    plain = {
-        one.entity_id: one
-        for one in batch
-        if one.record and counts[one.entity_id] == 1 and identity.has_short_key(one)
-    }
-    if not plain:
-        return list(batch)
-    ids = schema.entities.c.id
-    namesakes = {entity: identity.page_id(article) for entity, article in plain.items()}
-    taken = set(connection.scalars(select(ids).where(ids.in_([*plain, *namesakes.values()]))))
-    met = exists().where(
-        job_items.c.job_id == outcomes.job_id, job_items.c.article_id == articles.c.id
-    )
-    query = select(*articles.c["entity_id", "part", "fingerprint", "id"], met.label("met"))
-    rows = connection.execute(query.where(articles.c.entity_id.in_(plain))).all()
-    held = Counter(row.entity_id for row in rows)
-    stored = {r.entity_id: r for r in rows if r.part == plain[r.entity_id].part and not r.met}
-
-    numbers: dict[str, int] = {}
-    new: dict[str, Article] = {}
+    settled: Settled = {}
     changed: dict[int, Article] = {}
-    for entity, article in plain.items():
-        if entity not in taken and namesakes[entity] not in taken:
-            new[entity] = with_stored_images(connection, article, None, known)
-        elif old := stored.get(entity):
-            article = with_stored_images(connection, article, old, known)
-            if old.fingerprint == fingerprint(article):
-                numbers[entity] = old.id
-            elif held[entity] == 1:
-                changed[old.id], numbers[entity] = article, old.id
-    if new:
-        firsts = [article_rows.row(entity, one, fingerprint(one)) for entity, one in new.items()]
-        entities.add_new(connection, firsts)
-        inserting = articles.insert().returning(articles.c.entity_id, articles.c.id)
-        numbers |= {str(entity): n for entity, n in connection.execute(inserting, firsts)}
+    unstored: dict[int, Article] = {}
+    for place, (name, one) in enumerate(zip(ids, batch, strict=True)):
+        if (row := stored.get((name, one.site, one.language, one.part))) is None:
+            if given[name] == 1:
+                unstored[place] = one
+        elif _is_same(connection, one, row, known):
+            settled[place] = row.entity_id, row.id, "unchanged"
+        elif one.record and given[name] == held[name] == 1:
+            changed[row.id] = with_stored_images(connection, one, row, known)
+            settled[place] = row.entity_id, row.id, "updated"
     if changed:
         _replace(connection, changed)
-    written = [*new.values(), *changed.values()]
-    article_rows.insert_sections(
-        connection, [(one.entity_id, numbers[one.entity_id], one) for one in written]
+    if new := _unrelated(connection, unstored, batch, set(ids)):
+        numbers = _add(connection, {ids[place]: batch[place] for place in new}, known)
+        settled |= {place: (ids[place], numbers[ids[place]], "added") for place in new}
+    return settled
+
+
+def _is_same(connection: Connection, article: Article, stored: AnyRow, known: set[str]) -> bool:
+    if article.source_digest:  # One that was parsed again is due a new receipt.
+        return article.is_abridged and receipts.is_from(stored, article.source_digest)
+    return bool(
+        stored.fingerprint == fingerprint(with_stored_images(connection, article, stored, known))
     )
-    attributes.put_stated(connection, written)
-    images.add_chores(connection, "retag", {image for one in written for image in one.image_ids()})
-    for entity, number in numbers.items():
-        is_new, is_changed = entity in new, number in changed
-        outcomes.add(
-            plain[entity], number, "added" if is_new else "updated" if is_changed else "unchanged"
-        )
-    return [article for article in batch if article.entity_id not in numbers]
 
 
-def _replace(connection: Connection, changed: dict[int, Article]) -> None:
-    """Each is its entity's only article. Their sections are yet to be inserted."""
+def _unrelated(
+    connection: Connection, some: Mapping[int, Article], batch: Sequence[Article], given: set[str]
+) -> list[int]:
+    """Those that join no entity, and that none joins, in the graph or in their batch."""
+    some = {
+        n: one for n, one in some.items() if identity.has_short_key(one) and not one.is_abridged
+    }
+    if not some:
+        return []
+    related = {
+        place: {one.entity_id, identity.page_id(one), identity.records_id(one.title)}
+        for place, one in some.items()
+    }
+    taken = set(connection.scalars(_ENTITIES, {"ids": list(set().union(*related.values()))}))
+    titles = Counter(fold(one.title) for one in batch)
+    keys = [fold(one.title) for one in some.values() if not one.entity_id]
+    titles.update(connection.scalars(_TITLES, {"keys": keys}))
+    return [
+        place
+        for place, one in some.items()
+        if not related[place] & taken
+        and len(related[place] & given) == 1
+        and (one.entity_id or titles[fold(one.title)] == 1)
+    ]
+
+
+def _add(connection: Connection, new: Mapping[str, Article], known: set[str]) -> dict[str, int]:
+    """Takes articles by their entities' ids, and returns their own."""
+    usable = {name: with_stored_images(connection, one, None, known) for name, one in new.items()}
+    rows = [
+        article_rows.row(name, one, fingerprint(one))
+        | {"ledger": receipts.ledger(new[name], known)}
+        for name, one in usable.items()
+    ]
+    entities.add_new(connection, rows)
+    numbers = {row.entity_id: row.id for row in connection.execute(_INSERT, rows)}
+    _add_contents(connection, [(name, numbers[name], one) for name, one in usable.items()])
+    return numbers
+
+
+def _replace(connection: Connection, changed: Mapping[int, Article]) -> None:
+    """Each is its entity's only article."""
     linked = select(links.c.image_id).where(links.c.article_id.in_(changed))
     images.release(connection, set(connection.scalars(linked)))
     connection.execute(articles.delete().where(articles.c.id.in_(changed)))
@@ -108,3 +115,11 @@ def _replace(connection: Connection, changed: dict[int, Article]) -> None:
     ]
     insert_all(connection, articles, rows)
     entities.refresh_from(connection, {str(row["entity_id"]): [row] for row in rows})
+    _add_contents(connection, [(one.entity_id, number, one) for number, one in changed.items()])
+
+
+def _add_contents(connection: Connection, stored: Sequence[tuple[str, int, Article]]) -> None:
+    article_rows.insert_sections(connection, stored)
+    attributes.put_stated(connection, [one for *_, one in stored])
+    shown = {image for *_, one in stored for image in one.image_ids()}
+    images.add_chores(connection, "retag", shown)

@@ -53,21 +53,22 @@ def put(connection: Connection, job_id: str, batch: Sequence[Article]) -> None:
     # The crawler stored their bytes, but they are broken or their article is not wanted.
     images.add_chores(connection, "sweep", offered - known)
     outcomes = Outcomes(connection, job_id)
-    rest = article_batches.put_records(connection, outcomes, batch, known)
-    pairs = list(zip(rest, article_batches.unchanged(connection, rest, known), strict=True))
-    leading = [(same.entity_id, name) for one, same in pairs if same for name in _redirects(one)]
+    settled = article_batches.settle(connection, batch, known)
+    leading = [
+        (entity, name) for n, (entity, *_) in settled.items() for name in _redirects(batch[n])
+    ]
     names_changed = entities.add_redirects(connection, leading)
-    for article, same in pairs:
-        # A change may have replaced what was the same.
-        if same and not outcomes.changes:
-            outcomes.add(article, same.id, "unchanged")
+    for place, article in enumerate(batch):
+        # An earlier article of the batch may have replaced the one that this is the same as.
+        if place in settled and settled[place][1] not in outcomes.written:
+            outcomes.add(article, *settled[place][1:])
         elif refusal := identity.refusal(connection, article):
             outcomes.refuse(refusal)
         else:
             names_changed = True
             outcomes.add(article, *_put_one(connection, outcomes, article, known))
     outcomes.record()
-    if names_changed or outcomes.changes:
+    if names_changed or outcomes.written:
         properties.note_names_changed(connection)
 
 

@@ -22,14 +22,14 @@ _TITLED = select(articles).where(
 )
 
 
-def _records_id(title: str) -> str:
+def records_id(title: str) -> str:
     return f"{RECORDS_SITE}:{fold(title).replace(' ', '_')}"
 
 
 def page_id(article: Article) -> str:
     """The id of an entity that has no other. A wiki's titles differ by case; a user's don't."""
     if article.site == RECORDS_SITE:
-        return _records_id(article.title)
+        return records_id(article.title)
     return wiki_page_id(article.site, article.title)
 
 
@@ -130,7 +130,7 @@ def delete(connection: Connection, stored: AnyRow) -> None:
 
 def absorb_records(connection: Connection, article: Article, entity_id: str) -> None:
     """Records that have only a name join a new article of that name, as they would an older."""
-    old_id = _records_id(article.title)
+    old_id = records_id(article.title)
     if old_id == entity_id or DISAMBIGUATION in article.types:
         return
     if all(row.part != article.part for row in entities.articles_of(connection, old_id)):

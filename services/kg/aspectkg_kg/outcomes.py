@@ -28,7 +28,7 @@ _MET = select(
 class Outcomes:
     def __init__(self, connection: Connection, job_id: str) -> None:
         self.job_id = job_id
-        self.changes = 0
+        self.written: set[int | None] = set()
         self._connection = connection
         self._items: list[tuple[JobItem, int | None]] = []
         self._met: set[int | None] = set()
@@ -37,7 +37,8 @@ class Outcomes:
         message = _MESSAGES.get(outcome, "")
         item = JobItem(kind="article", item=article.title, status=outcome, message=message)
         self._items.append((item, article_id))
-        self.changes += outcome in ("added", "updated")
+        if outcome in ("added", "updated"):
+            self.written.add(article_id)
         if outcome != "older":
             self._met.add(article_id)
 
