@@ -16,14 +16,14 @@ VIT = {"image_size": 32, "patch_size": 8, "layers": 2, "width": 32, "head_width"
 TEXT = {"layers": 2, "width": 16, "heads": 2}
 
 
-def make_model(folder, vision=VIT, text=TEXT, resize_mode="shortest", seed=0):
+def make_model(folder, vision=VIT, text=TEXT, resize_mode="shortest", seed=0, dimensions=24):
     """A tiny open_clip model with random weights. Returns its name as a setting."""
     import open_clip
     import torch
     from safetensors.torch import save_file
 
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"embed_dim": 24, "vision_cfg": vision, "text_cfg": text}
+    config = {"embed_dim": dimensions, "vision_cfg": vision, "text_cfg": text}
     (folder / "open_clip_config.json").write_text(
         json.dumps({"model_cfg": config, "preprocess_cfg": {"resize_mode": resize_mode}})
     )
