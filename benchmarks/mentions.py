@@ -89,7 +89,7 @@ def main():
         every = list(paragraphs(embedded.services.metadata))
 
         def candidates(some):
-            return [(p, linker.candidates(p.text)) for p in some]
+            return list(zip(some, linker.candidates([p.text for p in some]), strict=True))
 
         found = candidates(random.Random(0).sample(every, 1500))
         ordinary = {graph.entity(name).id for name in ORDINARY}

@@ -34,6 +34,24 @@ def test_records_are_ranked_through_every_interface(sample_graph):
     assert (ranking.aspects[0].id, failure.error.code) == ("enwiki:Town/Sport", "invalid_input")
 
 
+def test_a_record_with_too_many_candidates_fails_alone(sample_graph):
+    good, many, long = (Example(**example(n, "Town", "Sport")) for n in range(3))
+    many.candidate_aspects *= 251
+    long.candidate_aspects[0].aspect_content.content = "a" * 2_500_001
+    ranking, *failures = sample_graph.rank([good, many, long])
+    assert ranking.aspects[0].id == "enwiki:Town/Sport"
+    assert [failure.error.code for failure in failures] == ["too_large"] * 2
+
+
+def test_a_record_is_ranked_by_its_own_candidates_and_not_an_earlier_ones(sample_graph):
+    first, second = (Example(**example(1, "Town", "Sport")) for _ in range(2))
+    food, sport, *_ = second.candidate_aspects
+    food.aspect_name, sport.aspect_name = sport.aspect_name, food.aspect_name
+    food.aspect_content, sport.aspect_content = sport.aspect_content, food.aspect_content
+    best = [sample_graph.rank([record])[0].aspects[0].id for record in (first, second)]
+    assert best == ["enwiki:Town/Sport", "enwiki:Town/Food"]
+
+
 def test_short_lines_of_a_record_become_subsections():
     record = example(1, "Town", "Food")
     text = prose("Food", random.Random(0))

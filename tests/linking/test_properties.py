@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from aspectkg.articles import Section, TextLink
 from aspectkg.domain import Name
 from aspectkg.mining.cases import held_back
+from aspectkg.mining.contexts import Paragraphs
 from aspectkg.mining.documents import Document
 from aspectkg.scoring import calibration_error, folds, rank_metrics
 from aspectkg.sentences import chunks
@@ -34,6 +35,20 @@ def test_a_name_is_found_at_its_offsets(before, after):
     index = NameIndex([Name(entity_id="1", name="Saint-Étienne (city)", is_title=True)])
     text = f"{before} SAINT-ÉTIENNE {after}"
     assert [text[slice(*match.span)] for match in index.find(text)] == ["SAINT-ÉTIENNE"]
+
+
+@seeded
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=4), st.data())
+def test_a_mention_gets_its_own_sentence_and_paragraph(sizes, data):
+    runs = [[f"Word {p}x{s} is here." for s in range(10 + n)] for p, n in enumerate(sizes)]
+    text = "\n".join(map(" ".join, runs))
+    run = data.draw(st.sampled_from(runs))
+    sentence = data.draw(st.sampled_from(run))
+    start = text.index(sentence) + data.draw(st.sampled_from([0, 5, len(sentence) - 1]))
+    paragraphs, span = Paragraphs(text), (start, start + 1)
+    context = paragraphs.around(span, with_mention=False)
+    assert context.sentence == sentence and " ".join(run) in context.paragraph
+    assert [c for c in paragraphs.each([span]) if c.sentence != c.paragraph] == [context]
 
 
 def test_metrics_agree_with_ir_measures():

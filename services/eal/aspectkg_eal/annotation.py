@@ -1,8 +1,8 @@
 """Choosing, among the names found in a text, the real mentions and their entities."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from aspectkg.mining.contexts import Context, Paragraphs
@@ -19,38 +19,51 @@ _NAME_BONUS, _TITLE_BONUS = 0.2, 0.05
 @dataclass
 class Candidate:
     match: Match
+    written: str
     profile: Profile
     context: Context
     is_name: bool
     """Its capitals show it to be the entity's proper name."""
+    is_sure: bool
+    """It is a name, and no other entity's."""
     topic: float = 0
     """How like the entity's text the rest of its context is; measured only where it decides."""
 
 
-def weigh(
-    text: str, matches: Sequence[Match], profiles: Mapping[str, Profile], encoder: Encoder
+def candidates_in(
+    text: str, matches: Sequence[Match], profiles: Mapping[str, Profile]
 ) -> list[Candidate]:
     paragraphs = Paragraphs(text)
-    candidates = []
+    rivals = Counter(match.span for match in matches)
+    found = []
     for match in matches:
         profile = profiles[match.entry.entity_id]
         context = paragraphs.around(match.span, with_mention=False)
-        candidates.append(Candidate(match, profile, context, written_as_name(text, match, profile)))
+        is_name = written_as_name(text, match, profile)
+        is_sure = is_name and rivals[match.span] == 1
+        found.append(Candidate(match, text[slice(*match.span)], profile, context, is_name, is_sure))
+    return found
 
-    rivals = Counter(match.span for match in matches)
-    doubtful = [c for c in candidates if not c.is_name or rivals[c.match.span] > 1]
-    # The word itself would make any short sentence look on topic.
-    masked = [
-        Context("", name.sub(" ", c.context.sentence), name.sub(" ", c.context.paragraph))
-        for c in doubtful
-        for name in [re.compile(re.escape(text[slice(*c.match.span)]), re.IGNORECASE)]
-    ]
-    for candidate, encoded in zip(
-        doubtful, encoder.contexts(masked, [False] * len(masked)), strict=True
+
+def weigh(candidates: Iterable[Candidate], encoder: Encoder) -> None:
+    """Measures the topic of those that are in doubt."""
+    alike: defaultdict[tuple[Profile, Context, str], list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        if not candidate.is_sure:
+            alike[candidate.profile, candidate.context, candidate.written].append(candidate)
+    masked = [_without(written, context) for _, context, written in alike]
+    for own, encoded in zip(
+        alike.values(), encoder.contexts(masked, [False] * len(masked)), strict=True
     ):
-        best = (encoded.views[1:] @ candidate.profile.vectors.T).max(axis=1)
-        candidate.topic = float(best.mean())
-    return candidates
+        topic = float((encoded.views[1:] @ own[0].profile.vectors.T).max(axis=1).mean())
+        for candidate in own:
+            candidate.topic = topic
+
+
+def _without(written: str, context: Context) -> Context:
+    """The word itself would make any short sentence look on topic."""
+    name = re.compile(re.escape(written), re.IGNORECASE)
+    return Context("", name.sub(" ", context.sentence), name.sub(" ", context.paragraph))
 
 
 def choose(candidates: Sequence[Candidate], on_topic: float = ON_TOPIC) -> list[Candidate]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from aspectkg.mining.contexts import Context
 from aspectkg.vectors import Vectors
 from aspectkg_eal.profiles import GRAM, PHRASE, Matrix, Profile
-from aspectkg_eal.text import Analyser, grams, is_year, phrases
+from aspectkg_eal.text import Analyser, grams, is_year, marked, phrases
 
 VIEWS = ("mention", "sentence", "paragraph")
 _SIGNALS = (
@@ -68,26 +70,37 @@ class Measures:
     """How like the context each heading and passage is."""
 
 
+class _Words(NamedTuple):
+    stems: list[str]
+    marked: str
+
+
+@lru_cache(maxsize=64)
+def _read(language: str, text: str) -> _Words:
+    """A paragraph is often its own sentence, or is shared by several mentions."""
+    return _Words(Analyser(language).stems(text), marked(text))
+
+
 def measure(profile: Profile, encoded: Encoded) -> Measures:
     views, context = encoded.views, encoded.context
     # What a context shares with the entity's name says nothing about which aspect is meant.
     particular = views - np.outer(views @ profile.vectors[0], profile.vectors[0])
     meaning = particular @ profile.vectors.T
 
+    read = [_read(profile.language, view) for view in context.views]
+    word_signals, row_words = _word_signals(profile, [set(view.stems) for view in read])
+    fixed = _fixed(profile)
+    named = [phrases(view.stems, fixed.link_openings) for view in read]
     analyser = Analyser(profile.language)
-    stems = [analyser.stems(view) for view in context.views]
-    word_signals, row_words = _word_signals(profile, stems)
-    named = [phrases(view) for view in stems]
     named[2] |= {" ".join(analyser.stems(title)) for title in context.linked}
     signals = [
         meaning[:, profile.headings],
         np.maximum.reduceat(meaning, profile.headings, axis=1),
         particular @ profile.centroids.T,
         *word_signals,
-        _heading_letters(profile, context),
+        _heading_letters(profile, [view.marked for view in read]),
         _shared_links(profile, named),
     ]
-    fixed = _fixed(profile)
     features = np.vstack([*signals, fixed.priors, _image_feature(profile, encoded)])[:, 1:].T
     if len(features):
         features = features - features.mean(axis=0)
@@ -113,6 +126,10 @@ class _Fixed:
     lengths: Matrix
     years: Matrix
     heading_grams: Matrix
+    """How many each heading has."""
+    grams: set[str]
+    link_openings: set[str]
+    """The first stem of each name that the text links to."""
 
 
 _known: WeakKeyDictionary[Profile, _Fixed] = WeakKeyDictionary()
@@ -138,12 +155,14 @@ def _fixed(profile: Profile) -> _Fixed:
             numbers / count,
             profile.centroids @ profile.centre,
         ]
-        sizes = [max(len(grams(profile.texts[row])), 1) for row in profile.headings]
+        letters = [grams(profile.texts[row]) for row in profile.headings]
         _known[profile] = _Fixed(
             np.array(priors, np.float32),
             lengths,
             profile.beneath(profile.years),
-            np.array(sizes, np.float32),
+            np.array([max(len(own), 1) for own in letters], np.float32),
+            set().union(*letters),
+            {term[1:].partition(" ")[0] for term in profile.terms if term[0] == PHRASE},
         )
     return _known[profile]
 
@@ -164,9 +183,8 @@ def _saturated(counts: Matrix, lengths: Matrix) -> Matrix:
     return bm25_weight(counts, lengths / max(float(lengths.mean()), 1))
 
 
-def _word_signals(profile: Profile, stems: list[list[str]]) -> tuple[list[Matrix], Matrix]:
+def _word_signals(profile: Profile, views: list[set[str]]) -> tuple[list[Matrix], Matrix]:
     """Rarity is judged within the entity, where it tells aspects apart and needs no corpus."""
-    views = [set(view) for view in stems]
     terms, held, counts = _lookup(profile, views)
     fixed = _fixed(profile)
     rows = len(profile.texts)
@@ -188,9 +206,11 @@ def _word_signals(profile: Profile, stems: list[list[str]]) -> tuple[list[Matrix
     ], row_words
 
 
-def _heading_letters(profile: Profile, context: Context) -> Matrix:
-    _, held, counts = _lookup(profile, [{GRAM + g for g in grams(v)} for v in context.views])
-    covered: Matrix = held @ counts[:, profile.headings] / _fixed(profile).heading_grams
+def _heading_letters(profile: Profile, views: list[str]) -> Matrix:
+    fixed = _fixed(profile)
+    found = {view: {GRAM + gram for gram in fixed.grams if gram in view} for view in set(views)}
+    _, held, counts = _lookup(profile, [found[view] for view in views])
+    covered: Matrix = held @ counts[:, profile.headings] / fixed.heading_grams
     return covered
 
 

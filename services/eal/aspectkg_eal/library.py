@@ -1,7 +1,7 @@
 """The profiles of a graph's entities: in memory, else in the blob store, else made and stored."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from zipfile import BadZipFile
 
@@ -48,10 +48,21 @@ class Library:
 
     def profiles(self, entity_id: str, key: str) -> list[Profile]:
         """One for each of the entity's languages, the main one first."""
+        return self._kept(key, lambda: self._read(key) or self._make(entity_id, key))
+
+    def example_profile(self, example: Example) -> Profile:
+        """Kept in memory, since a data set has many records about each entity, in any order."""
+        known = self.known_as(example)
+        in_graph = self.keys([known]).values() if known else ()
+        candidates = (candidate.model_dump_json() for candidate in example.candidate_aspects)
+        key = digest(example.context.target_entity, *in_graph, *candidates)
+        return self._kept(key, lambda: [self._encoder.profile(self.of_example(example))])[0]
+
+    def _kept(self, key: str, make: Callable[[], list[Profile]]) -> list[Profile]:
         with self._lock:
             profiles = self._loaded.get(key)
         if profiles is None:
-            profiles = self._read(key) or self._make(entity_id, key)
+            profiles = make()
             with self._lock:
                 self._loaded[key] = profiles
         return profiles

@@ -37,6 +37,8 @@ class Match:
 
 def _key(token: str) -> str:
     """Names are often typed without their accents."""
+    if token.isascii():
+        return token.lower()
     return unicodedata.normalize("NFD", token.casefold()).translate(_SAME_MARKS)
 
 
@@ -61,6 +63,8 @@ class NameIndex:
         tokens = list(_TOKEN.finditer(text))
         keys = [_key(token[0]) for token in tokens]
         for first, key in enumerate(keys):
+            if key not in self._entries and key not in self._prefixes:
+                continue
             for last in range(first, len(keys)):
                 key = key if last == first else f"{key} {keys[last]}"
                 span = tokens[first].start(), tokens[last].end()

@@ -1,10 +1,10 @@
 """The `Linker` interface: ranks aspects for texts, records and the mentions in a text."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from typing import TypeVar
 
 from aspectkg.blobs import BlobStore
@@ -17,19 +17,19 @@ from aspectkg.linking import (
     AnnotateRequest,
     Annotation,
     Failure,
+    LinkedAspect,
     Linking,
     LinkRequest,
     Mention,
     Ranking,
 )
 from aspectkg.mining.contexts import Context, Paragraphs
-from aspectkg.mining.documents import Document
 from aspectkg.settings import Settings
 from aspectkg.trained import Adopted
 from aspectkg.uploads import with_files
 from aspectkg.vectors import PASSAGES, Hit
 from aspectkg_eal import contexts
-from aspectkg_eal.annotation import Candidate, choose, weigh
+from aspectkg_eal.annotation import Candidate, candidates_in, choose, weigh
 from aspectkg_eal.answers import Verdict
 from aspectkg_eal.encoding import Encoder
 from aspectkg_eal.library import Library
@@ -95,7 +95,7 @@ class LinkerService:
     def link(self, requests: Sequence[LinkRequest]) -> list[Linking[Hit] | Failure]:
         keys = self.library.keys([request.entity for request in requests])
         questions = [_attempt(self._question, request, keys) for request in requests]
-        verdicts = iter(self._judge([q for q in questions if isinstance(q, _Question)]))
+        verdicts = self._judge([q for q in questions if isinstance(q, _Question)])
         return [
             question if isinstance(question, Failure) else _linking(request, next(verdicts))
             for request, question in zip(requests, questions, strict=True)
@@ -115,33 +115,41 @@ class LinkerService:
             found = paragraphs.each([match.span for match in names])
         return _Question(profile, found)
 
-    def _judge(self, questions: Sequence[_Question]) -> list[Verdict]:
+    def _judge(self, questions: Sequence[_Question]) -> Iterator[Verdict]:
+        """Encodes all at once, and measures one at a time to keep memory low."""
         model = self.models.current()
         flat = [contexts.telling(c, q.profile) for q in questions for c in q.contexts]
         # The image model's pass costs more than all the rest, and one picture leaves no choice.
         looks = [len(q.profile.image_ids) > 1 for q in questions for _ in q.contexts]
         encoded = iter(self.encoder.contexts(flat, looks))
-        return [Verdict(model, q.profile, [next(encoded) for _ in q.contexts]) for q in questions]
+        return (Verdict(model, q.profile, [next(encoded) for _ in q.contexts]) for q in questions)
 
     def annotate(self, requests: Sequence[AnnotateRequest]) -> list[Annotation[Hit]]:
-        return [self._annotate(request) for request in requests]
+        chosen = [choose(own) for own in self.candidates([request.text for request in requests])]
+        # Mentions of one entity in one sentence share their answer.
+        asked = [dict.fromkeys((c.profile, c.context) for c in own) for own in chosen]
+        verdicts = self._judge([_Question(p, [context]) for own in asked for p, context in own])
+        annotations = []
+        for request, candidates, questions in zip(requests, chosen, asked, strict=True):
+            meant = {question: _meaning(request, next(verdicts)) for question in questions}
+            mentions = [_mention(c, *meant[c.profile, c.context]) for c in candidates]
+            annotations.append(Annotation[Hit](mentions=mentions))
+        return annotations
 
-    def _annotate(self, request: AnnotateRequest) -> Annotation[Hit]:
-        chosen = choose(self.candidates(request.text))
-        asked = list(dict.fromkeys((c.profile, c.context) for c in chosen))
-        judged = self._judge([_Question(profile, [context]) for profile, context in asked])
-        verdicts = dict(zip(asked, judged, strict=True))
-        return Annotation[Hit](
-            mentions=[_mention(request, c, verdicts[c.profile, c.context]) for c in chosen]
-        )
-
-    def candidates(self, text: str) -> list[Candidate]:
-        matches = list(self._name_index().find(text))
-        keys = self.library.keys(list({match.entry.entity_id for match in matches}))
-        profiles = {e: _in_language_of(text, self.library.profiles(e, k)) for e, k in keys.items()}
-        return weigh(
-            text, [m for m in matches if m.entry.entity_id in profiles], profiles, self.encoder
-        )
+    def candidates(self, texts: Sequence[str]) -> list[list[Candidate]]:
+        index = self._name_index()
+        matches = [list(index.find(text)) for text in texts]
+        keys = self.library.keys(list({m.entry.entity_id for own in matches for m in own}))
+        found = []
+        for text, own in zip(texts, matches, strict=True):
+            known = [match for match in own if match.entry.entity_id in keys]
+            profiles = {
+                entity: _in_language_of(text, self.library.profiles(entity, keys[entity]))
+                for entity in {match.entry.entity_id for match in known}
+            }
+            found.append(candidates_in(text, known, profiles))
+        weigh(chain.from_iterable(found), self.encoder)
+        return found
 
     def _name_index(self) -> NameIndex:
         with self._indexing:
@@ -151,33 +159,16 @@ class LinkerService:
             return self._names[1]
 
     def rank(self, examples: Sequence[Example]) -> list[Ranking | Failure]:
-        results: dict[int, Ranking | Failure] = {}
-        for document, own in self._by_document(examples, results):
-            profile = self.encoder.profile(document)
-            verdicts = self._judge([_Question(profile, [context]) for _, context in own])
-            for (index, _), verdict in zip(own, verdicts, strict=True):
-                hits = [
-                    Hit(id=document.sections[top].anchors[0], score=verdict.mass[top])
-                    for top in document.tops
-                ]
-                hits.sort(key=lambda hit: -hit.score)
-                results[index] = Ranking(id=examples[index].id, aspects=hits)
-        return [results[index] for index in range(len(examples))]
+        questions = [_attempt(self._record_question, example) for example in examples]
+        verdicts = self._judge([q for q in questions if isinstance(q, _Question)])
+        return [
+            question if isinstance(question, Failure) else _ranking(example, next(verdicts))
+            for example, question in zip(examples, questions, strict=True)
+        ]
 
-    def _by_document(
-        self, examples: Sequence[Example], failures: dict[int, Ranking | Failure]
-    ) -> Iterator[tuple[Document, list[tuple[int, Context]]]]:
-        documents: dict[str, Document] = {}
-        grouped: defaultdict[str, list[tuple[int, Context]]] = defaultdict(list)
-        for index, example in enumerate(examples):
-            context = _attempt(contexts.of_example, example)
-            if isinstance(context, Failure):
-                failures[index] = context
-            else:
-                document = self.library.of_example(example)
-                documents.setdefault(document.key, document)
-                grouped[document.key].append((index, context))
-        return ((documents[key], own) for key, own in grouped.items())
+    def _record_question(self, example: Example) -> _Question:
+        context = contexts.of_example(example)
+        return _Question(self.library.example_profile(example), [context])
 
     def unprepared(self) -> list[str]:
         return self.library.unprepared()
@@ -217,15 +208,32 @@ def _linking(request: LinkRequest, verdict: Verdict) -> Linking[Hit]:
     )
 
 
-def _mention(request: AnnotateRequest, candidate: Candidate, verdict: Verdict) -> Mention[Hit]:
+def _ranking(example: Example, verdict: Verdict) -> Ranking:
+    ids = dict.fromkeys(candidate.aspect_id for candidate in example.candidate_aspects)
+    scores = verdict.mass[verdict.profile.tops]
+    hits = [Hit(id=name, score=score) for name, score in zip(ids, scores, strict=True)]
+    return Ranking(id=example.id, aspects=sorted(hits, key=lambda hit: -hit.score))
+
+
+def _meaning(
+    request: AnnotateRequest, verdict: Verdict
+) -> tuple[LinkedAspect[Hit] | None, list[Hit]]:
+    if verdict.no_aspect:
+        return None, verdict.pictures(0, request.images)
+    (aspect,) = verdict.aspects(request.depth, 1, request.images)
+    return aspect, aspect.images
+
+
+def _mention(
+    candidate: Candidate, aspect: LinkedAspect[Hit] | None, images: list[Hit]
+) -> Mention[Hit]:
     start, end = candidate.match.span
-    aspect = None if verdict.no_aspect else verdict.aspects(request.depth, 1, request.images)[0]
     return Mention[Hit](
         start=start,
         end=end,
-        text=request.text[start:end],
-        entity_id=verdict.profile.entity_id,
-        entity_name=verdict.profile.name,
+        text=candidate.written,
+        entity_id=candidate.profile.entity_id,
+        entity_name=candidate.profile.name,
         aspect=aspect,
-        images=aspect.images if aspect else verdict.pictures(0, request.images),
+        images=images,
     )

@@ -1,6 +1,7 @@
 """Cutting text into chunks and words, in any language."""
 
 import re
+from collections.abc import Container
 
 import Stemmer
 
@@ -11,7 +12,7 @@ LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\
 
 _WORD = re.compile(rf"({LETTER}+)|([{UNSPACED}]+)")
 _GRAM = 4
-LONGEST_PHRASE = 5
+_LONGEST_PHRASE = 5
 
 
 def words(text: str) -> list[str]:
@@ -38,15 +39,21 @@ class Analyser:
         return list(self._stemmer.stemWords(words(text))) if self._stemmer else words(text)
 
 
+def marked(text: str) -> str:
+    """`<each><word>`, which holds a gram if and only if the text has it."""
+    return "".join(f"<{word}>" for word in words(text))
+
+
 def grams(text: str) -> set[str]:
     """Runs of letters, by which "counteroffensive" still meets "counter-offensive"."""
-    marked = (f"<{word}>" for word in words(text))
-    return {w[i : i + _GRAM] for w in marked for i in range(max(1, len(w) - _GRAM + 1))}
+    each = (f"<{word}>" for word in words(text))
+    return {w[i : i + _GRAM] for w in each for i in range(max(1, len(w) - _GRAM + 1))}
 
 
-def phrases(stems: list[str]) -> set[str]:
-    lengths = range(1, LONGEST_PHRASE + 1)
-    return {" ".join(stems[i : i + n]) for n in lengths for i in range(len(stems) - n + 1)}
+def phrases(stems: list[str], openings: Container[str]) -> set[str]:
+    """Those that begin with one of `openings`."""
+    starts = (start for start, stem in enumerate(stems) if stem in openings)
+    return {" ".join(stems[i : i + n]) for i in starts for n in range(1, _LONGEST_PHRASE + 1)}
 
 
 def is_year(word: str) -> bool:

@@ -1,11 +1,15 @@
 """What a text says around an entity: the mention, its sentence and its paragraph."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.sentences import Span, chunks
+
+T = TypeVar("T")
 
 _SHORTEST_PARAGRAPH = 200
 _LONGEST_PARAGRAPH = 1500
@@ -34,8 +38,8 @@ class Paragraphs:
 
     def around(self, span: Span, *, with_mention: bool) -> Context:
         start, end = span
-        runs = [run for run in self._runs if run[0][0] < end and run[-1][1] > start]
-        own = [(a, b) for run in runs for a, b in run if a < end and b > start]
+        runs = _overlapping(self._runs, span, lambda run: (run[0][0], run[-1][1]))
+        own = [s for run in runs for s in _overlapping(run, span, lambda sentence: sentence)]
         if not own:
             raise InvalidInputError("The mention is blank.")
         return Context(
@@ -46,10 +50,17 @@ class Paragraphs:
 
     def each(self, names: Sequence[Span]) -> list[Context]:
         """A context for every paragraph, centred on the sentences that name the entity, if any."""
+        starts = sorted(start for start, _ in names)
         contexts = []
         for run in self._runs:
             paragraph = self._text[run[0][0] : run[-1][1]]
-            inside = [start for start, _ in names if run[0][0] <= start < run[-1][1]]
-            naming = [self._text[a:b] for a, b in run if any(a <= start < b for start in inside)]
+            naming = [
+                self._text[a:b] for a, b in run if bisect_left(starts, a) < bisect_left(starts, b)
+            ]
             contexts.append(Context("", " ".join(naming) or paragraph, paragraph))
         return contexts
+
+
+def _overlapping(ordered: Sequence[T], span: Span, span_of: Callable[[T], Span]) -> Sequence[T]:
+    first = bisect_right(ordered, span[0], key=lambda item: span_of(item)[1])
+    return ordered[first : bisect_left(ordered, span[1], key=lambda item: span_of(item)[0])]
