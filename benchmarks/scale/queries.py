@@ -3,12 +3,11 @@
 import json
 import random
 import statistics
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import local
@@ -22,7 +21,7 @@ from aspectkg.batching import IMAGES_PER_CALL
 from aspectkg.names import image_id
 from aspectkg.settings import DEFAULT_IMAGE_MODEL
 from aspectkg.vectors import IMAGES, Space
-from aspectkg_retrieval.edge import POINTS_PER_SEGMENT, EdgeVectorStore
+from aspectkg_retrieval.edge import SPLIT_AT, EdgeVectorStore
 from benchmarks.data import CACHE
 from benchmarks.scale import peer, synthetic
 from benchmarks.scale.rows import Row
@@ -116,32 +115,39 @@ def peak_memory(server):
 
 
 def searches_during_writes(queries):
-    """As a build would, it writes until the store has had to grow by a segment."""
-    space, vectors = Space(name=IMAGES, model=DEFAULT_IMAGE_MODEL), FULL.folder / "graph/vectors"
-    rows = np.load(TENTH.folder / "vectors.npy")[: -FULL.images % POINTS_PER_SEGMENT + 1000]
+    """It writes as a build would, and far enough for the store to add its segments."""
+    space, rows = (
+        Space(name=IMAGES, model=DEFAULT_IMAGE_MODEL),
+        np.load(TENTH.folder / "vectors.npy"),
+    )
+    first, texts = SPLIT_AT - 5000, cycle(queries)
 
-    def write():
-        for start in range(0, len(rows), IMAGES_PER_CALL):
-            some = rows[start : start + IMAGES_PER_CALL]
+    def write(start, stop, step):
+        for some in np.split(rows[start:stop], range(step, stop - start, step)):
             store.upsert(space, ids := [image_id(row.tobytes()) for row in some], some)
             store.set_tags(space, {name: ["new"] for name in ids})
             time.sleep(0.05)
 
-    with TemporaryDirectory(dir=CACHE) as copy, ThreadPoolExecutor(1) as writer:
-        subprocess.run(["cp", "-r", f"{vectors}/.", copy], check=True)
-        subprocess.run(["sync"], check=True)
-        with closing(EdgeVectorStore(Path(copy), lambda: None)) as store:
-            idle = [milliseconds(store.search, space, query, [], 10) for query in queries[:50]]
-            busy, writing = [], writer.submit(write)
-            while not writing.done():
-                busy.append(milliseconds(store.search, space, queries[len(busy) % 400], [], 10))
-                time.sleep(0.01)
-            writing.result()
+    def search():
+        time.sleep(0.01)
+        return milliseconds(store.search, space, next(texts), [], 10)
+
+    with (
+        TemporaryDirectory(dir=CACHE) as folder,
+        closing(EdgeVectorStore(Path(folder), lambda: None)) as store,
+        ThreadPoolExecutor(1) as writer,
+    ):
+        write(0, first, first)
+        idle, busy = statistics.median(search() for _ in range(100)), []
+        writing = writer.submit(write, first, first + 10_000, IMAGES_PER_CALL)
+        while not writing.done():
+            busy.append(search())
+        writing.result()
     return Row(
-        f"The vector search while {len(rows):,} vectors are added, median (worst) ms",
-        f"idle: {statistics.median(idle):.0f}",
-        f"{statistics.median(busy):.0f} ({max(busy):.0f})",
-        statistics.median(busy) / statistics.median(idle),
+        f"Searching {first:,} vectors while 10,000 are added, median (worst) ms",
+        f"idle: {idle:.1f}",
+        f"{statistics.median(busy):.1f} ({max(busy):.0f})",
+        statistics.median(busy) / idle,
     )
 
 

@@ -35,7 +35,8 @@ def test_a_text_finds_the_nearest_of_images_that_all_lie_far_from_it(tmp_path):
 
 
 def test_a_growing_space_gains_segments_and_holds_each_point_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(edge, "POINTS_PER_SEGMENT", 20)
+    monkeypatch.setattr(edge, "SPLIT_AT", 20)
+    monkeypatch.setattr(edge, "SEGMENTS", 3)
     ids, rows = points(50)
     with opened(tmp_path) as store:
         for start in range(0, 50, 10):
@@ -52,7 +53,8 @@ def test_a_growing_space_gains_segments_and_holds_each_point_once(tmp_path, monk
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_space_of_an_earlier_release_grows_too(tmp_path, monkeypatch, version):
-    monkeypatch.setattr(edge, "POINTS_PER_SEGMENT", 1)
+    monkeypatch.setattr(edge, "SPLIT_AT", 1)
+    monkeypatch.setattr(edge, "SEGMENTS", 2)
     with tarfile.open(Path(__file__).parents[1] / "stored" / f"format-{version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     (folder,) = tmp_path.glob("**/images-*")

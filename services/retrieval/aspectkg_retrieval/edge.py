@@ -29,7 +29,8 @@ from aspectkg_retrieval.points import (
     point_id,
 )
 
-POINTS_PER_SEGMENT = 65_536
+SPLIT_AT = 50_000
+SEGMENTS = 8
 # Edge holds the GIL, so long work is done in steps, and queries pass between them.
 _POINTS_PER_STEP = 500
 
@@ -55,7 +56,7 @@ class EdgeVectorStore:
         with self._shard(space, create_with=dimensions) as shard:
             shard.flush()
             held = shard.info()
-            if held.points_count >= held.segments_count * POINTS_PER_SEGMENT:
+            if held.points_count >= SPLIT_AT and held.segments_count < SEGMENTS:
                 self._add_segment(space, dimensions)
 
     def set_tags(self, space: Space, tags: Mapping[str, Sequence[str]]) -> None:
@@ -156,11 +157,16 @@ class EdgeVectorStore:
         return qdrant.EdgeShard.load(str(path))
 
     def _add_segment(self, space: Space, dimensions: int) -> None:
-        """Edge scans each segment on its own core and writes to the smallest, but adds none."""
+        """Edge scans each segment on its own core and writes to the smallest, but adds none.
+
+        It finds new ones when it opens the shard, which is still quick at this size.
+        """
+        segments = self._folder / space.collection / "segments"
         (segment,) = self._staged_shard(dimensions).glob("segments/*")
-        self._shards.pop(space.collection).close()
-        segment.rename(self._folder / space.collection / "segments" / segment.name)
+        segment.rename(segments / segment.name)
         self._empty_staging()
+        if len(list(segments.iterdir())) >= SEGMENTS:
+            self._shards.pop(space.collection).close()
 
     def _staged_shard(self, dimensions: int) -> Path:
         staging = self._empty_staging()
@@ -168,7 +174,7 @@ class EdgeVectorStore:
         config = qdrant.EdgeConfig(
             qdrant.EdgeVectorParams(dimensions, qdrant.Distance.Dot, memory=qdrant.Memory.Cold),
             quantization_config=qdrant.TurboQuantQuantizationConfig(
-                bits=qdrant.TurboQuantBitSize.Bits4, memory=qdrant.Memory.Cached
+                bits=qdrant.TurboQuantBitSize.Bits4, memory=qdrant.Memory.Cold
             ),
             # Every write is flushed, and loading replays no log, so one would only double the disk.
             wal_enabled=False,
