@@ -14,16 +14,13 @@ from aspectkg.attributes import (
 )
 from aspectkg.domain import Verdict
 from aspectkg.errors import InvalidInputError, NotFoundError
-from aspectkg.interfaces import Services
-from aspectkg.jobs import JobRequest
 from aspectkg.mappings import lowered
 from aspectkg.names import fold, nearest
 from aspectkg_gateway.checks import require_page, require_text
+from aspectkg_gateway.use_cases import UseCases
 
 
-class CollectionUseCases(Collections):
-    _services: Services
-
+class CollectionUseCases(UseCases):
     def collections(self) -> CollectionList:
         return self._services.attributes.collection_list()
 
@@ -42,14 +39,14 @@ class CollectionUseCases(Collections):
         if not set(statuses) <= set(known):
             raise InvalidInputError(f"The statuses are a list of: {', '.join(known)}.")
         wanted = AttributeFilter(
-            entity_id="" if entity is None else self._record(entity),
+            entity_id="" if entity is None else self._entity(entity).id,
             collection="" if collection is None else _stored("collection", collection),
             property="" if property is None else _stored("property", property),
             statuses=list(statuses),
         )
         page = self._services.attributes.attribute_page(wanted, limit, offset)
         if wanted.collection and not page.total:
-            self._require_collection(wanted.collection)
+            require_collection(self, wanted.collection)
         return page
 
     def review_attribute(
@@ -58,37 +55,20 @@ class CollectionUseCases(Collections):
         if verdict not in (*get_args(Verdict), None):
             raise InvalidInputError("A verdict is accepted, rejected, or none.")
         return self._services.attributes.decide_attribute(
-            self._record(entity),
+            self._entity(entity).id,
             _stored("property", property),
             require_text("value", value),
             verdict,
         )
 
-    def _require_collection_job(self, request: JobRequest) -> None:
-        if request.mapping and (request.kind != "build" or request.web or request.refresh):
-            raise InvalidInputError("A mapping is for a build from files.")
-        if request.thesaurus and not (request.mapping and request.sources):
-            raise InvalidInputError("A thesaurus goes with a mapping and its sources.")
-        if request.mapping and request.mapping.roll_up and not request.thesaurus:
-            raise InvalidInputError("Rolling values up needs a thesaurus.")
-        if (request.kind == "fill") != bool(request.filling):
-            raise InvalidInputError("A job of kind `fill`, and no other, takes a `filling`.")
-        if request.filling:
-            if request.entities or request.files():
-                raise InvalidInputError("A job of kind `fill` takes no entities and no files.")
-            self._require_collection(request.filling.collection)
 
-    def _require_collection(self, name: str) -> None:
-        """Without a name, any will do."""
-        known = {fold(each.name): each.name for each in self.collections().collections}
-        if not known:
-            raise NotFoundError("The graph has no collection. Add one with `aspectkg load`.")
-        if name and name not in known.values():
-            message = f"No collection is named {name!r}."
-            raise NotFoundError.suggesting(message, nearest(name, known))
-
-    def _record(self, entity: str) -> str:
-        return self._services.metadata.find_entity(require_text("entity's name", entity)).id
+def require_collection(graph: Collections, name: str) -> None:
+    """Without a name, any will do."""
+    known = {fold(each.name): each.name for each in graph.collections().collections}
+    if not known:
+        raise NotFoundError("The graph has no collection. Add one with `aspectkg load`.")
+    if name and name not in known.values():
+        raise NotFoundError.suggesting(f"No collection is named {name!r}.", nearest(name, known))
 
 
 def _stored(what: str, name: str) -> str:

@@ -1,14 +1,12 @@
 """The use cases of browsing: the filters, and the links to review."""
 
-from aspectkg.browsing import DOUBTFUL_BELOW, DOUBTS_PER_PAGE, Browsing, DoubtPage, Facets
+from aspectkg.browsing import DOUBTFUL_BELOW, DOUBTS_PER_PAGE, DoubtPage, Facets
 from aspectkg.errors import InvalidInputError
-from aspectkg.interfaces import Services
-from aspectkg_gateway.checks import require_page, require_text
+from aspectkg_gateway.checks import require_page
+from aspectkg_gateway.use_cases import UseCases
 
 
-class BrowsingUseCases(Browsing):
-    _services: Services
-
+class BrowsingUseCases(UseCases):
     def facets(self) -> Facets:
         return self._services.curation.facets()
 
@@ -23,6 +21,5 @@ class BrowsingUseCases(Browsing):
         require_page(limit, offset)
         if not 0 <= below <= 1:
             raise InvalidInputError("`below` is a score from 0 to 1.")
-        if entity is not None:
-            entity = self._services.metadata.find_entity(require_text("entity's name", entity)).id
-        return self._services.curation.doubts(entity, below, limit, offset)
+        owner = None if entity is None else self._entity(entity).id
+        return self._services.curation.doubts(owner, below, limit, offset)

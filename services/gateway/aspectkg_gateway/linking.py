@@ -1,6 +1,7 @@
 """The linking use cases: checking requests, naming entities, and filling in the pictures."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from aspectkg.domain import Image
@@ -29,6 +30,7 @@ Item = TypeVar("Item")
 T = TypeVar("T")
 
 MAX_IMAGES_PER_ASPECT = 100
+MAX_IMAGES_PER_ANSWER = 100_000
 
 
 def _require_batch(texts: Sequence[str]) -> None:
@@ -101,7 +103,12 @@ class Links:
 
 class _Pictures:
     def __init__(self, metadata: Metadata, hits: Iterable[Hit]) -> None:
-        ids = list({hit.id for hit in hits})
+        shown = [hit.id for hit in islice(hits, MAX_IMAGES_PER_ANSWER + 1)]
+        if len(shown) > MAX_IMAGES_PER_ANSWER:
+            raise TooLargeError(
+                f"An answer has at most {MAX_IMAGES_PER_ANSWER:,} pictures. Ask for fewer `images`."
+            )
+        ids = list(set(shown))
         self._images = {image.id: image for image in metadata.images(ids)} if ids else {}
 
     def _filled(self, hits: Sequence[Hit], wanted: TagFilter) -> Iterator[Image]:

@@ -1,9 +1,9 @@
 """The use cases of objects in images."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar, get_args
+from collections.abc import Sequence
+from typing import get_args
 
-from aspectkg.detecting import Box, Detected
+from aspectkg.detecting import Detected
 from aspectkg.domain import Image, next_offset
 from aspectkg.errors import (
     ErrorInfo,
@@ -12,8 +12,8 @@ from aspectkg.errors import (
     TooLargeError,
     UnavailableError,
 )
-from aspectkg.filters import TagFilter, select
-from aspectkg.graph import MAX_SEARCH_DEPTH, Graph
+from aspectkg.filters import TagFilter
+from aspectkg.graph import MAX_SEARCH_DEPTH
 from aspectkg.interfaces import Services
 from aspectkg.objects import (
     CONFIDENT,
@@ -32,53 +32,15 @@ from aspectkg.objects import (
     crop_tags,
 )
 from aspectkg.vectors import Hit, Space, Vectors
+from aspectkg_gateway.boxes import PLACED
 from aspectkg_gateway.checks import require_page, require_range, require_text, require_unicode
+from aspectkg_gateway.hits import answers, by_score, enough
 from aspectkg_gateway.object_words import Vocabulary
-
-T = TypeVar("T")
-U = TypeVar("U")
+from aspectkg_gateway.use_cases import UseCases
 
 MAX_IMAGES_TO_DETECT = 128
 MAX_IMAGES_PER_EXPORT = 1000
 _FEW_IMAGES = 2000
-_MOSTLY = 0.9
-
-
-def _shared(a: Box, b: Box) -> float:
-    width = min(a.x + a.width, b.x + b.width) - max(a.x, b.x)
-    height = min(a.y + a.height, b.y + b.height) - max(a.y, b.y)
-    return max(width, 0) * max(height, 0)
-
-
-def _inside(a: Box, b: Box) -> bool:
-    area = a.width * a.height
-    return 0 < area < b.width * b.height and _shared(a, b) >= _MOSTLY * area
-
-
-def _before(start: float, length: float, other_start: float, other_length: float) -> bool:
-    """Each one's middle is clear of the other."""
-    return start + length / 2 < other_start and start + length < other_start + other_length / 2
-
-
-_PLACED: dict[str, Callable[[Box, Box], bool]] = {
-    "left_of": lambda a, b: _before(a.x, a.width, b.x, b.width),
-    "right_of": lambda a, b: _before(b.x, b.width, a.x, a.width),
-    "above": lambda a, b: _before(a.y, a.height, b.y, b.height),
-    "below": lambda a, b: _before(b.y, b.height, a.y, a.height),
-    "inside": _inside,
-    "contains": lambda a, b: _inside(b, a),
-    "overlaps": lambda a, b: _shared(a, b) > 0,
-}
-
-
-def _enough(
-    fetch: Callable[[int], list[T]], keep: Callable[[list[T]], list[U]], count: int
-) -> list[U]:
-    """Goes deeper while too many are turned away."""
-    depth = count
-    while len(kept := keep(found := fetch(depth))) < count and len(found) >= depth:
-        depth *= 4
-    return kept
 
 
 def _scored(instance: Instance, score: float) -> RelatedInstance:
@@ -105,10 +67,12 @@ class ObjectFilter:
         """With no text or image to rank by."""
         if entity_id:
             own = [image.id for image in self._services.metadata.entity_images(entity_id)]
-            return self._answers(self._store.containing_among(self._needs, own), wanted)
-        return _enough(
+            return answers(
+                self._services.metadata, self._store.containing_among(self._needs, own), wanted
+            )
+        return enough(
             lambda depth: self._store.containing(self._needs, depth),
-            lambda hits: self._answers(hits, wanted),
+            lambda hits: answers(self._services.metadata, hits, wanted),
             count,
         )
 
@@ -118,31 +82,22 @@ class ObjectFilter:
         few = [hit.id for hit in self._store.containing(self._needs, _FEW_IMAGES)]
         if len(few) < _FEW_IMAGES:
             scored = [Hit(id=i, score=v @ query) for i, v in vectors.get(space, few).items()]
-            return _enough(
-                lambda depth: _by_score(scored)[:depth],
-                lambda hits: self._answers(hits, wanted),
+            return enough(
+                lambda depth: by_score(scored)[:depth],
+                lambda hits: answers(self._services.metadata, hits, wanted),
                 count,
             )
 
         def passing(hits: list[Hit]) -> list[Image]:
             ids = {h.id for h in self._store.containing_among(self._needs, [h.id for h in hits])}
-            return self._answers(_by_score([hit for hit in hits if hit.id in ids]), wanted)
+            return answers(
+                self._services.metadata, by_score([hit for hit in hits if hit.id in ids]), wanted
+            )
 
-        return _enough(lambda depth: vectors.search(space, query, wanted, depth), passing, count)
-
-    def _answers(self, hits: Sequence[Hit], wanted: TagFilter) -> list[Image]:
-        linked = {image.id: image for image in self._services.metadata.images([h.id for h in hits])}
-        answers = (select(linked[hit.id], wanted, hit.score) for hit in hits if hit.id in linked)
-        return [answer for answer in answers if answer]
+        return enough(lambda depth: vectors.search(space, query, wanted, depth), passing, count)
 
 
-def _by_score(hits: Sequence[Hit]) -> list[Hit]:
-    return sorted(hits, key=lambda hit: (-hit.score, hit.id))
-
-
-class ObjectUseCases(Graph):
-    _services: Services
-
+class ObjectUseCases(UseCases):
     def find_objects(
         self, images: Sequence[bytes], min_confidence: float = CONFIDENT
     ) -> list[Detected | ErrorInfo]:
@@ -189,12 +144,12 @@ class ObjectUseCases(Graph):
             return self._alike(own, count)
         if relation == "same" or relation == "similar":
             gap, store = relation, self._services.instances
-            near = _enough(lambda n: store.near_in_confidence(own, gap, n), self._shown, count)
+            near = enough(lambda n: store.near_in_confidence(own, gap, n), self._shown, count)
             return [_scored(each, 1 - abs(each.confidence - own.confidence)) for each in near]
         return [
             _scored(other, other.confidence)
             for other in self.instances(own.image_id).instances
-            if other.id != own.id and _PLACED[relation](other.box, own.box)
+            if other.id != own.id and PLACED[relation](other.box, own.box)
         ]
 
     def _alike(self, own: Instance, count: int) -> list[RelatedInstance]:
@@ -209,10 +164,10 @@ class ObjectUseCases(Graph):
         def shown(hits: list[Hit]) -> list[RelatedInstance]:
             others = self._services.instances.find_instances([h.id for h in hits if h.id != own.id])
             known = {each.id: each for each in self._shown(others)}
-            return [_scored(known[h.id], h.score) for h in _by_score(hits) if h.id in known]
+            return [_scored(known[h.id], h.score) for h in by_score(hits) if h.id in known]
 
         kin = list(crop_tags([own]).values())
-        return _enough(lambda depth: vectors.search(space, crop, kin, depth + 1), shown, count)
+        return enough(lambda depth: vectors.search(space, crop, kin, depth + 1), shown, count)
 
     def _shown(self, instances: list[Instance]) -> list[Instance]:
         """Not those of a hidden or rejected image."""

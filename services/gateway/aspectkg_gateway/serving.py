@@ -1,5 +1,6 @@
 """Runs the HTTP and gRPC servers of one graph side by side."""
 
+import gc
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -36,5 +37,6 @@ def serve(
             )
             stack.callback(lambda: server.stop().wait())
             stack.enter_context(Readiness().following(ready, server.set_ready))
+        gc.freeze()  # A request would otherwise wait for collections that walk all of torch.
         on_ready(grpc_port)
         http.run(app, listener, settings)

@@ -1,14 +1,11 @@
 """The use cases that compare images."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import get_args
 
 from aspectkg.batching import IMAGES_PER_CALL
 from aspectkg.domain import Image, next_offset
 from aspectkg.errors import InvalidInputError, NotFoundError, TooLargeError
-from aspectkg.filters import TagFilter
-from aspectkg.graph import Graph
 from aspectkg.interfaces import Services
 from aspectkg.similarity import (
     SIMILAR_IMAGES,
@@ -18,21 +15,16 @@ from aspectkg.similarity import (
     SimilarImage,
     SimilarPage,
 )
-from aspectkg.vectors import IMAGES, ImageVectors, Space, Vectors
+from aspectkg.vectors import IMAGES, ImageVectors, Vectors
+from aspectkg_gateway import hits
 from aspectkg_gateway.checks import require_page, require_range, require_unicode
+from aspectkg_gateway.use_cases import UseCases
 
 RERANKED = 100
 """The same for every page, so that pages neither repeat nor skip an image."""
 
 
-class Similarities(Graph):
-    _services: Services
-
-    @abstractmethod
-    def _nearest(
-        self, space: Space, vector: Vectors, wanted: TagFilter, count: int
-    ) -> list[Image]: ...
-
+class SimilarityUseCases(UseCases):
     def similarity(self, first: bytes, second: bytes, measure: Measure = "concepts") -> Comparison:
         return self._services.comparer.similarity(first, second, _known(measure))
 
@@ -49,8 +41,10 @@ class Similarities(Graph):
         own, space = self.image(image_id).id, self._services.space(IMAGES)
         if (vector := self._services.vectors.get(space, [own]).get(own)) is None:
             raise NotFoundError("The image has no vector. Run `aspectkg check --repair`.")
-        near = [i for i in self._nearest(space, vector, [], RERANKED + 1) if i.id != own]
-        ranked = self._by_concepts(vector, near[:RERANKED])
+        near = [
+            i for i in hits.nearest(self._services, space, vector, [], RERANKED + 1) if i.id != own
+        ]
+        ranked = _by_concepts(self._services, vector, near[:RERANKED])
         page = ranked[offset : offset + limit]
         found = self._services.comparer.compare_stored(vector, [image.id for image in page], True)
         images = [
@@ -64,26 +58,28 @@ class Similarities(Graph):
         found = self._services.crawler.synset_properties(require_unicode("contact", contact))
         return self._services.comparer.keep_properties(found)
 
-    def _reranked(
-        self, vector: Vectors, nearest: Callable[[int], list[Image]], count: int
-    ) -> list[Image]:
-        """Later hits keep their order, with scores that fall on from the last reranked one."""
-        images = nearest(max(count, RERANKED))
-        rest = images[RERANKED:]
-        edge = images[RERANKED - 1].score if rest else 0
-        best = self._by_concepts(vector, images[:RERANKED])
-        for image in rest:
-            image.score += best[-1].score - edge
-        return best + rest
 
-    def _by_concepts(self, vector: Vectors, images: list[Image]) -> list[Image]:
-        if not images:
-            return []
-        found = self._services.comparer.compare_stored(vector, [i.id for i in images], False)
-        for image in images:
-            # One that was removed a moment ago has no vector.
-            image.score = found[image.id].score if image.id in found else 0
-        return sorted(images, key=lambda image: (-image.score, image.id))
+def reranked(
+    services: Services, vector: Vectors, nearest: Callable[[int], list[Image]], count: int
+) -> list[Image]:
+    """Later hits keep their order, with scores that fall on from the last reranked one."""
+    images = nearest(max(count, RERANKED))
+    rest = images[RERANKED:]
+    edge = images[RERANKED - 1].score if rest else 0
+    best = _by_concepts(services, vector, images[:RERANKED])
+    for image in rest:
+        image.score += best[-1].score - edge
+    return best + rest
+
+
+def _by_concepts(services: Services, vector: Vectors, images: list[Image]) -> list[Image]:
+    if not images:
+        return []
+    found = services.comparer.compare_stored(vector, [i.id for i in images], False)
+    for image in images:
+        # One that was removed a moment ago has no vector.
+        image.score = found[image.id].score if image.id in found else 0
+    return sorted(images, key=lambda image: (-image.score, image.id))
 
 
 def _known(measure: Measure) -> Measure:

@@ -1,26 +1,19 @@
 """Handing out stored vectors and text."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
 from aspectkg.articles import DISAMBIGUATION
-from aspectkg.domain import Entity
 from aspectkg.errors import TooLargeError
 from aspectkg.graph import MAX_BATCH_SIZE
-from aspectkg.interfaces import Services
-from aspectkg.stored import ArticleText, EntityText, Stored, StoredVectors
+from aspectkg.stored import ArticleText, EntityText, StoredVectors
 from aspectkg.vectors import IMAGES
 from aspectkg_gateway.checks import require_text
+from aspectkg_gateway.use_cases import UseCases
 
 
-class StoredUseCases(Stored):
-    _services: Services
-
-    @abstractmethod
-    def _entity(self, name: str) -> Entity: ...
-
+class StoredUseCases(UseCases):
     def image_vectors(self, image_ids: Sequence[str]) -> StoredVectors:
         if len(image_ids) > MAX_BATCH_SIZE:
             raise TooLargeError(f"One call reads at most {MAX_BATCH_SIZE:,} vectors.")

@@ -11,6 +11,7 @@ from aspectkg.names import fold
 from aspectkg_kg.schema import articles, decisions, entities, images, links, sections
 
 _KINDS = links.c["origin", "licence"]
+_COUNTS = select(*_KINDS, func.count().label("links")).group_by(*_KINDS)
 _SHARED = select(links.c.image_id).group_by(links.c.image_id).having(func.count() > 1)
 _REPEATS = (
     select(links.c.image_id, articles.c.entity_id, *_KINDS)
@@ -38,11 +39,9 @@ class Linked:
     def count(cls, connection: Connection) -> "Linked":
         """Counts links and takes off the repeats, in a tenth of the time of COUNT(DISTINCT)."""
         found = cls()
-        for origin, licence, n in connection.execute(
-            select(*_KINDS, func.count()).group_by(*_KINDS)
-        ):
-            found.by_origin[origin] += n
-            found.by_licence[licence] += n
+        for row in connection.execute(_COUNTS):
+            found.by_origin[row.origin] += row.links
+            found.by_licence[row.licence] += row.links
         found.images = found.placed = found.by_origin.total()
         for _, own in groupby(connection.execute(_REPEATS), lambda row: row[0]):
             _, owners, origins, licences = zip(*own, strict=True)
