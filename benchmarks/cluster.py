@@ -1,4 +1,4 @@
-"""A local cluster beside an embedded server: a build, warm queries, and ten times the load."""
+"""A local cluster beside an embedded server: warm queries, and ten times the load."""
 
 import asyncio
 import itertools
@@ -27,10 +27,8 @@ TEXTS = (f"a photograph of {n} things" for n in itertools.count())
 
 def build_and_ask(name, url, key=None):
     with aspectkg.open_graph(url, api_key=key) as graph:
-        began = time.perf_counter()
-        job = graph.build(wikipedia("with-images"), offline=True)
-        row = {"through": name, "images": job.counts.embedded}
-        row["build s"] = time.perf_counter() - began
+        graph.build(wikipedia("with-images"), offline=True)
+        row = {"through": name}
         asks = {
             "aspects": lambda: graph.aspects("Sony"),
             "images": lambda: graph.images("Sony", "History"),

@@ -1,12 +1,8 @@
-"""Times each export, with its peak memory.
+"""Times each export of a graph's folder, with its peak memory.
 
-python -m benchmarks.exports GRAPH     # Of a graph's folder
-python -m benchmarks.exports 200 2000  # Of synthetic graphs with so many images
+python -m benchmarks.exports GRAPH
 """
 
-import io
-import json
-import random
 import subprocess
 import sys
 import time
@@ -16,7 +12,6 @@ from tempfile import TemporaryDirectory
 
 import aspectkg
 from aspectkg import exports
-from aspectkg.settings import Settings
 
 WRITERS = {
     "parquet": partial(exports.write_parquet, vectors=True),
@@ -27,34 +22,6 @@ WRITERS = {
     "ntriples": partial(exports.write_rdf, syntax="ntriples"),
     "eal": exports.write_eal,
 }
-
-
-def synthetic(folder: Path, images: int) -> Path:
-    """Ten 64 x 64 pictures of noise for each entity, of 12 kB each, and five aspects."""
-    from PIL import Image
-
-    from tests.support import make_model
-
-    chance = random.Random(0)
-    (folder / "in").mkdir(parents=True)
-
-    def picture() -> str:
-        Image.frombytes("RGB", (64, 64), chance.randbytes(12288)).save(file := io.BytesIO(), "PNG")
-        (folder / "in" / (name := f"{chance.random()}.png")).write_bytes(file.getvalue())
-        return name
-
-    def aspect(number: int) -> dict[str, object]:
-        text = "\n".join(" ".join(chance.randbytes(3).hex() for _ in range(60)) for _ in range(3))
-        return {"name": f"Aspect {number}", "text": text, "images": [picture(), picture()]}
-
-    with (records := folder / "in" / "records.jsonl").open("w") as lines:
-        for number in range(images // 10):
-            record = {"name": f"Entity {number}", "aspects": list(map(aspect, range(5)))}
-            print(json.dumps(record), file=lines)
-    settings = Settings(image_model=make_model(folder / "model"), precision="fp32")
-    with aspectkg.open_graph(folder / "graph", create=True, settings=settings) as graph:
-        assert not graph.build(records).problems
-    return folder / "graph"
 
 
 def measure(name: str, folder: str) -> None:
@@ -74,12 +41,8 @@ def main(arguments: list[str]) -> None:
     if arguments[0] in WRITERS:
         measure(*arguments)
         return
-    for given in arguments:
-        with TemporaryDirectory() as scratch:
-            folder = synthetic(Path(scratch), int(given)) if given.isdigit() else Path(given)
-            print(given, flush=True)
-            for name in WRITERS:
-                subprocess.run([sys.executable, "-m", __spec__.name, name, folder], check=True)
+    for name in WRITERS:
+        subprocess.run([sys.executable, "-m", __spec__.name, name, arguments[0]], check=True)
 
 
 if __name__ == "__main__":
