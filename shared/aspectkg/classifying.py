@@ -66,8 +66,8 @@ class Scheme(BaseModel):
 class Described(BaseModel):
     """A record, as the classifier sees it."""
 
-    texts: list[str] = []
-    image_vectors: list[list[float]] = []
+    texts: list[str] = Field([], fail_fast=True)
+    image_vectors: list[list[float]] = Field([], fail_fast=True)
     """From the graph's image model."""
 
 

@@ -39,7 +39,7 @@ class LinkedEntity(_Lenient):
 
 class AnnotatedText(_Lenient):
     content: str = ""
-    entities: list[LinkedEntity] = []
+    entities: list[LinkedEntity] = Field([], fail_fast=True)
 
 
 class ExampleContext(_Lenient):
@@ -57,7 +57,7 @@ class Candidate(_Lenient):
 class Example(_Lenient):
     id: str = Field(pattern=r"^\S+$")
     context: ExampleContext
-    candidate_aspects: list[Candidate] = Field(min_length=1)
+    candidate_aspects: list[Candidate] = Field(min_length=1, fail_fast=True)
     true_aspect: str | None = None
 
     def target(self) -> tuple[str, str, str]:

@@ -112,3 +112,11 @@ def test_readiness_is_apart_from_health(graph):
     with gateway(graph, ready) as served:
         statuses = [served.http.get(p).status_code for p in ("/healthz", "/readyz", "/readyz")]
         assert statuses == [200, 503, 200]
+
+
+def test_a_body_of_countless_values_is_refused_before_it_is_parsed(graph):
+    body, headers = b"[" + b"{}," * 1_000_000 + b"1]", {"Content-Type": "application/json"}
+    with gateway(graph) as served:
+        answer = served.http.post("/v1/link/batch", content=body, headers=headers)
+        assert answer.status_code == 413 and "2,000,000 commas" in answer.text
+        assert served.http.post("/v1/uploads?name=a.json", content=body, headers=headers).is_success

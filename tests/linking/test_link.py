@@ -230,3 +230,34 @@ def test_the_commands(server, tmp_path):
     assert (bad["error"]["code"], good["no_aspect"]) == ("invalid_input", False)
     assert "line 1: text" in lines[0]
     assert "Astronauts" in lines[1]
+
+
+def test_a_long_list_is_refused_before_its_items_are_checked(server):
+    answer = httpx.post(f"{server.url}/v1/link/batch", json={"requests": [{}] * 10_001})
+    assert answer.status_code == 413 and "at most 10,000 items" in answer.text
+    refused = pytest.raises(errors.TooLargeError, match="at most 10,000 items")
+    with aspectkg.open_graph(server.grpc_url) as graph, refused:
+        graph.annotate_many([AnnotateRequest(text="")] * 10_001)
+
+
+def test_a_batch_is_annotated_as_its_texts_are_alone(sample_graph):
+    texts = [
+        "Space travel begins with a rocket burning fuel on its launch pad.",
+        UNRELATED,
+        "House cats see well at dusk, and feel with their whiskers.",
+    ]
+
+    def found(annotation):
+        return [(m.start, m.entity_id, m.aspect and m.aspect.id) for m in annotation.mentions]
+
+    together = sample_graph.annotate_many([AnnotateRequest(text=text) for text in texts])
+    assert [*map(found, together)] == [found(sample_graph.annotate(text)) for text in texts]
+    assert together[0].mentions and together[2].mentions
+
+
+def test_an_answer_has_a_limit_on_pictures(own_folder, monkeypatch):
+    monkeypatch.setattr("aspectkg_gateway.linking.MAX_IMAGES_PER_ANSWER", 1)
+    with aspectkg.open_graph(own_folder) as graph:
+        assert graph.link("Spaceflight", CREW, limit=1, images=1).aspects[0].images
+        with pytest.raises(errors.TooLargeError, match="at most 1 pictures"):
+            graph.link("Spaceflight", CREW)

@@ -9,21 +9,40 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 from aspectkg.curating import ASPECTS_PER_IMAGE
 from aspectkg.domain import Verdict
-from aspectkg.errors import ErrorInfo, InvalidInputError
+from aspectkg.errors import ErrorInfo, InvalidInputError, TooLargeError
 from aspectkg.graph import PAGE_SIZE, SEARCH_SIZE
 from aspectkg.linking import Failure
 from aspectkg.vectors import ImageInfo, ImageVectors
 
 T = TypeVar("T")
 
+MAX_LIST_ITEMS = 10_000
+
+
+def require_short(name: str, items: int) -> None:
+    """Comes before a list's items are checked, which takes far more than reading them did."""
+    if items > MAX_LIST_ITEMS:
+        raise TooLargeError(
+            f"A list has at most {MAX_LIST_ITEMS:,} items; {name[:50]} has {items:,}."
+        )
+
 
 class Request(BaseModel):
     # A misspelt filter must not widen the answer unnoticed.
     model_config = ConfigDict(extra="forbid", val_json_bytes="base64", ser_json_bytes="base64")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lists_are_short(cls, body: object) -> object:
+        for name, value in body.items() if isinstance(body, dict) else ():
+            if isinstance(value, list):
+                require_short(name, len(value))
+        return body
 
 
 class EntityQuery(Request):

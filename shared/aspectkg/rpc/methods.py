@@ -17,7 +17,7 @@ from pydantic.alias_generators import to_snake
 from aspectkg.batching import batches
 from aspectkg.errors import InvalidInputError
 from aspectkg.linking import Failure
-from aspectkg.rest.wire import fails_alone
+from aspectkg.rest.wire import fails_alone, require_short
 from aspectkg.rpc import codec
 from aspectkg.rpc.codec import REQUIRED, Member
 
@@ -89,9 +89,13 @@ class Method:
             return True
         return False
 
-    def read_request(self, data: bytes) -> dict[str, Any]:
+    def read_request(self, data: bytes, *, public: bool = False) -> dict[str, Any]:
         try:
-            values = self._request.read(self._request_class.FromString(data))
+            message = self._request_class.FromString(data)
+            for field, value in message.ListFields() if public else ():
+                if field.is_repeated:
+                    require_short(field.name, len(value))
+            values = self._request.read(message)
             return dict(vars(self._arguments.model_validate(values)))
         except ValidationError as error:
             raise InvalidInputError.of_fields(error.errors()) from None

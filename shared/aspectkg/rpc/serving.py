@@ -105,7 +105,7 @@ class Server:
 
     def _handler(self, method: Method, service: object) -> "grpc.RpcMethodHandler[bytes, bytes]":
         def answer(data: bytes, review: Review | None) -> Any:
-            arguments = method.read_request(data)
+            arguments = method.read_request(data, public=bool(self._longest))
             if review:
                 review(arguments)
             if method.takes_batch:

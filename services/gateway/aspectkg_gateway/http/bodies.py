@@ -13,6 +13,8 @@ from aspectkg_gateway.http.errors import BodyRefusedError
 
 _SMALL_BYTES = 128 * 1024
 _LARGEST_AT_ONCE = 3
+# Once parsed, `{},` takes thirty times its bytes.
+_MOST_JSON_MARKS = 2_000_000
 
 
 class Bodies:
@@ -29,17 +31,22 @@ class Bodies:
         size = int(request.headers.get("content-length", self._limit))
         if size > self._limit:
             raise self._too_large()
-        received = reserved = 0
+        is_upload = request.url.path.endswith("/uploads")
+        is_parsed = "json" in request.headers.get("content-type", "").lower() and not is_upload
+        received = reserved = marks = 0
         complete = False
 
         async def receive() -> Message:
-            nonlocal received, reserved, complete
+            nonlocal received, reserved, marks, complete
             if complete:
                 return await request.receive()
             try:
                 async with asyncio.timeout(context.current().seconds_left()):
                     message = await request.receive()
-                    received += len(message.get("body", b""))
+                    received += len(chunk := message.get("body", b""))
+                    marks += sum(map(chunk.count, b",[{")) if is_parsed else 0
+                    if marks > _MOST_JSON_MARKS:
+                        raise BodyRefusedError(_too_dense())
                     if received > self._limit:
                         raise BodyRefusedError(self._too_large())
                     if received > _SMALL_BYTES and not reserved:
@@ -68,3 +75,7 @@ class Bodies:
 
     def _too_large(self) -> TooLargeError:
         return TooLargeError(f"A request's body may have at most {self._limit:,} bytes.")
+
+
+def _too_dense() -> TooLargeError:
+    return TooLargeError(f"A JSON body may have at most {_MOST_JSON_MARKS:,} commas and brackets.")
