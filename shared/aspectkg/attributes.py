@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, Protocol
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from aspectkg.classifying import Classification, Evidence, Scheme
 from aspectkg.domain import Page, Verdict
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import checked
 from aspectkg.job_api import Jobs, OnProgress
 from aspectkg.jobs import Filling, Job, JobRequest
 from aspectkg.mappings import FieldMapping, read_mapping
@@ -149,10 +149,7 @@ class Collections(Jobs):
         on_progress: OnProgress | None = None,
     ) -> Job:
         """Stores predictions for the records that have no value of a property."""
-        try:
-            filling = Filling(property=property, scheme=scheme, collection=collection or "")
-        except ValidationError as error:
-            raise InvalidInputError.of_fields(error.errors()) from None
+        filling = checked(Filling, property=property, scheme=scheme, collection=collection or "")
         return self._run(JobRequest(kind="fill", filling=filling), on_progress)
 
     def iter_attributes(

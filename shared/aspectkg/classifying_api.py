@@ -2,18 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Protocol
 
 from aspectkg.classifying import Classification, Described, KnowledgeFiles, Scheme, classify_all
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import InvalidInputError, checked
 from aspectkg.job_api import Jobs, OnProgress
 from aspectkg.jobs import EXAMPLES_PER_STUDY, AttributeStudy, Job, JobRequest, Report
 from aspectkg.sources import Source, absolute
 from aspectkg.vectors import Vectors
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class MultilingualEncoder(Protocol):
@@ -30,13 +26,6 @@ class RecordClassifier(Protocol):
 
     def study(self, job_id: str, request: JobRequest) -> Report:
         """Runs a job of kind `knowledge`, or trains or evaluates the task `attributes`."""
-
-
-def checked(shape: type[M], **fields: object) -> M:
-    try:
-        return shape(**fields)
-    except ValidationError as error:
-        raise InvalidInputError.of_fields(error.errors()) from None
 
 
 class Classifying(Jobs):

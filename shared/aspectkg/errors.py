@@ -20,9 +20,11 @@ AspectKGError
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class ErrorInfo(BaseModel):
@@ -167,6 +169,13 @@ class DeadlineError(OutageError):
 
 UNEXPECTED = AspectKGError("The server failed; its log has the cause.").info
 """What a caller is told of any other exception, whose text could hold a secret."""
+
+
+def checked(shape: type[M], **fields: object) -> M:
+    try:
+        return shape(**fields)
+    except ValidationError as error:
+        raise InvalidInputError.of_fields(error.errors()) from None
 
 
 @contextmanager

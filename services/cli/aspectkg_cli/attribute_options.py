@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from aspectkg.classifying import Method, Scheme
-from aspectkg.classifying_api import checked
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import InvalidInputError, checked
 from aspectkg.graph import Graph
 from aspectkg.job_api import OnProgress
 from aspectkg.jobs import Job

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from aspectkg.classifying import Classification, Described, Scheme
-from aspectkg.classifying_api import Classifying, M, checked
+from aspectkg.classifying_api import Classifying
+from aspectkg.errors import M, checked
 from aspectkg.rest.wire import Request
 
 

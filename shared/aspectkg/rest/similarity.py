@@ -4,9 +4,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import checked
 from aspectkg.rest.wire import EmbedRequest, EmbedResponse, Request
 from aspectkg.similarity import (
     SIMILAR_IMAGES,
@@ -36,13 +36,6 @@ class PropertiesRequest(Request):
     contact: str = ""
 
 
-def _body(shape: type[M], **fields: object) -> M:
-    try:
-        return shape(**fields)
-    except ValidationError as error:
-        raise InvalidInputError.of_fields(error.errors()) from None
-
-
 class ComparingClient(Comparing):
     @abstractmethod
     def _get(self, shape: type[M], path: str, **params: object) -> M: ...
@@ -51,11 +44,11 @@ class ComparingClient(Comparing):
     def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
 
     def similarity(self, first: bytes, second: bytes, measure: Measure = "concepts") -> Comparison:
-        request = _body(PairRequest, first=first, second=second, measure=measure)
+        request = checked(PairRequest, first=first, second=second, measure=measure)
         return self._post(Comparison, "/similarity", request)
 
     def signatures(self, images: Sequence[bytes], measure: Measure = "concepts") -> ImageVectors:
-        request = _body(SignaturesRequest, images=list(images), measure=measure)
+        request = checked(SignaturesRequest, images=list(images), measure=measure)
         return self._post(EmbedResponse, "/similarity/signatures", request).to_vectors()
 
     def similar(
@@ -64,5 +57,5 @@ class ComparingClient(Comparing):
         return self._get(SimilarPage, "/similar", image_id=image_id, limit=limit, offset=offset)
 
     def fetch_properties(self, contact: str = "") -> PropertyCounts:
-        request = _body(PropertiesRequest, contact=contact)
+        request = checked(PropertiesRequest, contact=contact)
         return self._post(PropertyCounts, "/similarity/properties", request)

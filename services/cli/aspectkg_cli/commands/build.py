@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from aspectkg.classifying_api import checked
 from aspectkg.entity_lists import PAPER_TYPES, entity_types, listed_entities
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import InvalidInputError, checked
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.settings import load_settings
 from aspectkg_cli.following import follow
@@ -21,7 +20,7 @@ from aspectkg_cli.options import (
     connect_or_scratch,
     panel,
 )
-from aspectkg_cli.output import count, plain, print_json
+from aspectkg_cli.output import count, plain, print_json, say
 
 _DEFAULTS = WebRequest()
 _web = panel("The live web")
@@ -92,13 +91,16 @@ def build(
             _show_estimate(opened.estimate(web.naming(sources)), as_json)
         return
     with connect(graph, url, create=not refresh) as opened:
-        follow(
+        job = follow(
             "Building",
             lambda on: opened.build(
                 sources, web=web, offline=offline, refresh=refresh, correct=correct, on_progress=on
             ),
             as_json,
         )
+    lacks_pictures = any((item.kind, item.reason) == ("image", "missing") for item in job.problems)
+    if url and lacks_pictures and any(Path(source).is_file() for source in sources):
+        say("To send the server the pictures that a file names, give the file's folder.")
 
 
 def _show_estimate(estimate: Estimate, as_json: bool) -> None:

@@ -7,8 +7,7 @@ from typing import Annotated, cast, get_args
 
 import typer
 
-from aspectkg.classifying_api import checked
-from aspectkg.errors import InvalidInputError
+from aspectkg.errors import InvalidInputError, checked
 from aspectkg.jobs import EXAMPLES_PER_STUDY, Backbone, FineTuning, Learner, StudyTask
 from aspectkg.whole import whole_file
 from aspectkg_cli import attribute_options as attributes
