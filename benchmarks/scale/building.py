@@ -207,10 +207,7 @@ def at_size(scratch: Path, entities: int) -> tuple[dict[str, float], float]:
 def growth_rows(scratch: Path) -> list[Row]:
     """The model is tiny and random, with vectors of the default's size."""
     model = make_model(scratch / "model", dimensions=512)
-    settings = {"IMAGE_MODEL": model, "PRECISION": "fp32", "CACHE_FOLDER": str(scratch / "cache")}
-    with patch.dict(os.environ, {f"ASPECTKG_{name}": value for name, value in settings.items()}):
-        # A model's first use costs more memory than any later one.
-        run("build", write_records(scratch / "first", 1, 2, 8), "--graph", scratch / "graph-first")
+    with patch.dict(os.environ, ASPECTKG_IMAGE_MODEL=model, ASPECTKG_PRECISION="fp32"):
         (small, short), (large, long) = (at_size(scratch, size) for size in (SMALL, LARGE))
     few, many = (size * ASPECTS * PICTURES_PER_ASPECT for size in (SMALL, LARGE))
     rows = [
