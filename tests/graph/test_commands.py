@@ -97,6 +97,10 @@ def test_commands_work_while_a_server_has_the_graph(tmp_path, tiny):
         run("review", "reject", image_id(1), "mill", "--graph", folder)
         run("search", "--image", tmp_path / "p/1.png", "--url", server.url, "--out", tmp_path / "o")
         assert [file.read_bytes() for file in (tmp_path / "o").iterdir()] == [picture(2)]
+        records = write_records(tmp_path / "p/b.jsonl", {"name": "Kiln", "images": ["1.png"]})
+        assert "give the file's folder" in run("build", records, "--url", server.url).stderr
+        run("evaluate", "--url", server.url, status=1)
+        assert "it takes at least" in run("jobs", "--url", server.url).stdout
         assert run_json("check", "--graph", folder)["ok"]
         assert "already serves" in run("serve", "--graph", folder, status=1).stderr
         refusal = run(

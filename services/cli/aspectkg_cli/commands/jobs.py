@@ -6,6 +6,7 @@ import typer
 
 from aspectkg.errors import InvalidInputError
 from aspectkg.graph import MAX_PAGE_SIZE, PAGE_SIZE, Graph
+from aspectkg.jobs import Job
 from aspectkg_cli.following import describe, follow, summarise
 from aspectkg_cli.options import (
     DEFAULT_GRAPH,
@@ -53,10 +54,14 @@ def _list_jobs(graph: Graph, limit: int, offset: int, as_json: bool) -> None:
         print_json(page)
         return
     rows = [
-        (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", summarise(j))
+        (j.id, j.request.kind, j.status, f"{j.created_at.astimezone():%F %R}", _result(j))
         for j in page.jobs
     ]
     print_table(rows, ("ID", "KIND", "STATUS", "STARTED", "RESULT"))
+
+
+def _result(job: Job) -> str:
+    return summarise(job) + (f". {job.error.message}" if job.error else "")
 
 
 def _list_items(graph: Graph, job_id: str, limit: int, offset: int, as_json: bool) -> None:
