@@ -15,7 +15,7 @@ from aspectkg.settings import Settings
 from aspectkg_embedding.objects.service import DetectorService
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.data import CACHE, DATA
-from benchmarks.embed import best_seconds
+from benchmarks.timing import best_seconds
 
 FOLDER = DATA / "coco"
 

@@ -16,8 +16,8 @@ from aspectkg.settings import Settings
 from aspectkg_crawler.wiki import parse_page
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.data import wikipedia
-from benchmarks.embed import best_seconds
 from benchmarks.parse import read
+from benchmarks.timing import best_seconds
 
 QUERIES = 10
 COLD_STOCK = """from sentence_transformers import SentenceTransformer

@@ -4,9 +4,10 @@ As a program, `python -m benchmarks.stock_clip FOLDER OUT.npz` does what `aspect
 """
 
 import io
+import os
 import sys
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,14 @@ import open_clip
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from torch.utils.data import DataLoader
 
-BATCH = 32
+BATCH, GPU_BATCH = 32, 128
+
+
+def _pixels(transform, files):
+    opened = (ImageOps.exif_transpose(Image.open(io.BytesIO(file))) for file in files)
+    return torch.stack([transform(image.convert("RGB")) for image in opened])
 
 
 class StockClip:
@@ -30,12 +37,29 @@ class StockClip:
 
     @torch.inference_mode()
     def images(self, files: Sequence[bytes]) -> NDArray[np.float32]:
-        vectors = []
-        for start in range(0, len(files), BATCH):
-            opened = (Image.open(io.BytesIO(file)) for file in files[start : start + BATCH])
-            batch = [self._transform(ImageOps.exif_transpose(i).convert("RGB")) for i in opened]
-            vectors.append(self._model.encode_image(torch.stack(batch), normalize=True))
-        return torch.cat(vectors).numpy()
+        starts = range(0, len(files), BATCH)
+        batches = (_pixels(self._transform, files[start : start + BATCH]) for start in starts)
+        return torch.cat([self._model.encode_image(x, normalize=True) for x in batches]).numpy()
+
+    def pipeline(self, device: str) -> Callable[[Sequence[bytes]], NDArray[np.float32]]:
+        """Moves the model to a GPU, in fp16, and feeds it from processes that run Pillow."""
+        model = self._model.to(device).half()
+
+        @torch.inference_mode()
+        def images(files: Sequence[bytes]) -> NDArray[np.float32]:
+            loader = DataLoader(
+                files,
+                GPU_BATCH,
+                num_workers=max(1, len(os.sched_getaffinity(0)) - 2),
+                collate_fn=partial(_pixels, self._transform),
+                pin_memory=True,
+                multiprocessing_context="fork",
+            )
+            batches = (pixels.to(device, non_blocking=True).half() for pixels in loader)
+            vectors = [model.encode_image(batch, normalize=True) for batch in batches]
+            return torch.cat(vectors).float().cpu().numpy()
+
+        return images
 
     @torch.inference_mode()
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -17,9 +17,9 @@ def cosines(a, b):
     return (a * b).sum(axis=-1)
 
 
-def saved(image, format="PNG"):
+def saved(image, format="PNG", **options):
     file = io.BytesIO()
-    image.save(file, format)
+    image.save(file, format, **options)
     return file.getvalue()
 
 

@@ -1,6 +1,6 @@
 """Picture files, read a batch at a time. One that is bad costs the others nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 from aspectkg.batching import BYTES_PER_CALL, IMAGES_PER_CALL, batches
@@ -24,7 +24,7 @@ class PictureBatches:
 
     def read(
         self, label: str, size: int = IMAGES_PER_CALL
-    ) -> Iterator[tuple[list[str], list[bytes]]]:
+    ) -> Generator[tuple[list[str], list[bytes]]]:
         """Yields names and their files, and shows the progress."""
         done = 0
         with progress(label) as show:

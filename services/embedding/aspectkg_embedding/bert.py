@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from aspectkg_embedding import int8
 from aspectkg_embedding.bert_files import BertFiles
 from aspectkg_embedding.hardware import Hardware
+from aspectkg_embedding.int8 import bert as int8_bert
 from aspectkg_embedding.towers import SentenceTower, pack, split_evenly, token_ids
 from aspectkg_embedding.transformer import Weights, attention, float_block, norm, same_text, under
 
@@ -45,7 +45,7 @@ class BertTower(SentenceTower[list[int]]):
             norms += [f"{layer}attention.output.LayerNorm", f"{layer}output.LayerNorm"]
             block = _block(weights, layer, norms[-3], norms[-2])
             self._blocks.append(
-                int8.post_norm_block(block, files.eps)
+                int8_bert.block(block, files.eps)
                 if in_int8
                 else float_block(block, False, hardware, files.eps)
             )

@@ -1,16 +1,21 @@
 """Fits a picture to a model's input, as open_clip's own transform does."""
 
+import math
+
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, field_validator
+from torch.nn.functional import interpolate
 
 from aspectkg.vectors import ImageInfo
 
 Pixels = NDArray[np.uint8]
 """Height, width and channel, after an axis of pictures in a batch."""
 
-_MAX_RESIZED_PIXELS = 4_000_000
+MOST_ELONGATION = 8
+"""A picture that is longer than this, against the frame, is a strip."""
 
 
 class Framing(BaseModel):
@@ -29,25 +34,43 @@ class Framing(BaseModel):
     def _square(cls, size: object) -> object:
         return (size, size) if isinstance(size, int) else size
 
-    def fit(self, image: Image.Image, info: ImageInfo) -> Pixels:
-        """`image` may be reduced; `info` has the size that decides the rounding."""
-        bilinear = self.interpolation == "bilinear"
-        resample = Image.Resampling.BILINEAR if bilinear else Image.Resampling.BICUBIC
+    @property
+    def filter(self) -> str:
+        return "bilinear" if self.interpolation == "bilinear" else "bicubic"
+
+    def fit(self, image: Image.Image, info: ImageInfo, exact: bool = True) -> Pixels:
+        """`image` may be reduced; `info` has the size that decides the rounding.
+
+        Unless `exact`, a few values in a thousand may be off by one, for a quarter of the time.
+        """
+        resample = Image.Resampling[self.filter.upper()]
         height, width = self.size
-        full_width, full_height = self._resized(info)
+        full_width, full_height, left, top = self.window(info)
+        right, bottom = left + width, top + height
         if self.resize_mode == "longest":
             canvas = Image.new("RGB", (width, height), (self.fill_color,) * 3)
-            corner = (width - full_width) // 2, (height - full_height) // 2
-            canvas.paste(image.resize((full_width, full_height), resample), corner)
+            canvas.paste(image.resize((full_width, full_height), resample), (-left, -top))
             return np.asarray(canvas)
-        left, top = round((full_width - width) / 2), round((full_height - height) / 2)
-        crop = left, top, left + width, top + height
-        if full_width * full_height <= _MAX_RESIZED_PIXELS:
-            return np.asarray(image.resize((full_width, full_height), resample).crop(crop))
-        # A long strip: resize only what the crop keeps. That rounds a little differently.
-        x, y = image.width / full_width, image.height / full_height
-        box = left * x, top * y, min(crop[2] * x, image.width), min(crop[3] * y, image.height)
-        return np.asarray(image.resize((width, height), resample, box))
+        if full_width * full_height > MOST_ELONGATION * width * height:
+            # Of a strip, resize only what the crop keeps. That rounds a little differently.
+            x, y = image.width / full_width, image.height / full_height
+            box = left * x, top * y, min(right * x, image.width), min(bottom * y, image.height)
+            return np.asarray(image.resize((width, height), resample, box))
+        if exact:
+            resized = np.asarray(image.resize((full_width, full_height), resample))
+        else:
+            batch = torch.from_numpy(np.array(image))[None].permute(0, 3, 1, 2)
+            batch = interpolate(batch, (full_height, full_width), mode=self.filter, antialias=True)
+            resized = batch[0].permute(1, 2, 0).numpy()
+        return resized[top:bottom, left:right]
+
+    def window(self, info: ImageInfo) -> tuple[int, int, int, int]:
+        """The width and height that a picture is resized to, and the frame's left and top in it."""
+        height, width = self.size
+        full_width, full_height = self._resized(info)
+        centre = math.ceil if self.resize_mode == "longest" else round
+        left, top = centre((full_width - width) / 2), centre((full_height - height) / 2)
+        return full_width, full_height, left, top
 
     def _resized(self, info: ImageInfo) -> tuple[int, int]:
         height, width = self.size

@@ -1,6 +1,7 @@
-"""Runs an image tower on a CPU, over any number of picture files."""
+"""Runs an image tower over any number of picture files, which Pillow decodes."""
 
 from collections.abc import Sequence
+from itertools import chain
 from threading import BoundedSemaphore
 
 import numpy as np
@@ -9,12 +10,13 @@ import torch
 from aspectkg import pictures
 from aspectkg.errors import ErrorInfo, InvalidInputError
 from aspectkg.settings import Settings
-from aspectkg.vectors import ImageInfo, ImageVectors
+from aspectkg.vectors import ImageInfo, ImageVectors, stacked
 from aspectkg_embedding import hardware
 from aspectkg_embedding.framing import Pixels
-from aspectkg_embedding.towers import ImageTower, as_vectors
+from aspectkg_embedding.towers import ImageTower, as_vectors, split_evenly
 
-_IMAGE_BATCH = 6
+_QUERY_IMAGES = 6
+_BATCH = 8
 # A picture at the pixel limit takes hundreds of megabytes until it is framed.
 _MAX_DECODERS = 8
 # Decoding a picture at less than this many times the model's input moves its vector.
@@ -24,6 +26,8 @@ _OVERSAMPLING = 4
 class ImageEncoder:
     """Each core decodes a batch and then encodes it, so one's decoding overlaps another's model."""
 
+    calls_at_once = 1
+
     def __init__(self, tower: ImageTower, settings: Settings) -> None:
         self._tower = tower
         self._settings = settings
@@ -31,40 +35,33 @@ class ImageEncoder:
         self._decoders = BoundedSemaphore(_MAX_DECODERS)
 
     def __call__(self, images: Sequence[bytes]) -> ImageVectors:
-        if len(images) <= _IMAGE_BATCH:  # A query runs on the caller's thread, and joins no queue.
+        if len(images) <= _QUERY_IMAGES:  # It runs on the caller's thread, and joins no queue.
             return self._encode(images)
-        rounds = -(-len(images) // (_IMAGE_BATCH * self._cores))
-        size = -(-len(images) // (rounds * self._cores))
-        batches = [images[start : start + size] for start in range(0, len(images), size)]
         with hardware.working():
-            parts = list(self._streams.map(self._encode, batches))
-        return ImageVectors(
-            [outcome for part in parts for outcome in part.outcomes],
-            np.concatenate([part.vectors for part in parts]),
-        )
+            parts = self._encode_bulk(images)
+        outcomes = [outcome for part in parts for outcome in part.outcomes]
+        return ImageVectors(outcomes, stacked([part.vectors for part in parts]))
 
+    def _encode_bulk(self, images: Sequence[bytes]) -> list[ImageVectors]:
+        room = -(-len(images) // self._cores)
+        shares = [split_evenly(share, _BATCH) for share in split_evenly(images, room)]
+        return list(self._streams.map(self._encode, chain(*shares)))
+
+    @torch.inference_mode()
     def _encode(self, images: Sequence[bytes]) -> ImageVectors:
-        outcomes: list[ImageInfo | ErrorInfo] = []
-        framed = []
-        for data in images:
-            try:
-                pixels, info = self._frame(data)
-            except InvalidInputError as error:
-                outcomes.append(error.info)
-            else:
-                outcomes.append(info)
-                framed.append(pixels)
-        if not framed:
-            return ImageVectors(outcomes, np.empty((0, self._tower.dimensions), np.float32))
-        with torch.inference_mode():
-            return ImageVectors(
-                outcomes, as_vectors(self._tower(torch.from_numpy(np.stack(framed))))
-            )
+        results = [self._frame(data) for data in images]
+        outcomes = [result if isinstance(result, ErrorInfo) else result[1] for result in results]
+        if not (framed := [result[0] for result in results if not isinstance(result, ErrorInfo)]):
+            return ImageVectors(outcomes, stacked([]))
+        return ImageVectors(outcomes, as_vectors(self._tower(torch.from_numpy(np.stack(framed)))))
 
-    def _frame(self, data: bytes) -> tuple[Pixels, ImageInfo]:
+    def _frame(self, data: bytes) -> tuple[Pixels, ImageInfo] | ErrorInfo:
         framing = self._tower.framing
         min_side = _OVERSAMPLING * max(224, *framing.size)
         with self._decoders:
-            # open_clip ignores RGB profiles, and applying one can move a vector below cosine 0.99.
-            image, info = pictures.decode(data, self._settings, min_side, use_profile=False)
-            return framing.fit(image, info), info
+            try:
+                # open_clip ignores RGB profiles. Applying one can move a vector below cosine 0.99.
+                image, info = pictures.decode(data, self._settings, min_side, use_profile=False)
+            except InvalidInputError as error:
+                return error.info
+            return framing.fit(image, info, exact=self._settings.precision == "fp32"), info

@@ -5,6 +5,7 @@ from typing import Any
 from aspectkg.settings import Settings
 from aspectkg_embedding import bert_files, hardware, recipe
 from aspectkg_embedding.bert import BertTower
+from aspectkg_embedding.images import ImageEncoder
 from aspectkg_embedding.plain import PlainModel
 from aspectkg_embedding.towers import Model, SentenceTower
 
@@ -21,6 +22,16 @@ def open_model(settings: Settings) -> Model:
         recipe.save(settings.image_model, described)
         return PlainModel(described, chosen)
     return stock.StockModel(found, chosen)
+
+
+def open_image_encoder(model: Model, settings: Settings) -> ImageEncoder:
+    device = hardware.choose(settings).device
+    if device.type != "cuda":
+        return ImageEncoder(model.image_tower(), settings)
+
+    from aspectkg_embedding.gpu.encoder import GpuImageEncoder  # This imports torchvision.
+
+    return GpuImageEncoder(model.image_tower(), settings, device)
 
 
 def open_sentence_tower(settings: Settings) -> SentenceTower[Any]:

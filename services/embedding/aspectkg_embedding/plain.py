@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from aspectkg_embedding import int8
 from aspectkg_embedding.hardware import Hardware
+from aspectkg_embedding.int8 import vit as int8_vit
 from aspectkg_embedding.recipe import Recipe, keep, kept_file
 from aspectkg_embedding.towers import TextTower, normalise, split_evenly
 from aspectkg_embedding.transformer import (
@@ -49,40 +49,34 @@ class PlainModel:
 class PlainImageTower:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         weights = under(load_file(recipe.weights), "visual.")
-        self._rotation = None
-        if hardware.int8 and recipe.weights_sha256 in _FAITHFUL_IN_INT8:
-            hardware = Hardware(hardware.device, torch.float32)
-            quantised = _quantised(weights, recipe)
-            self._rotation = quantised["rotation"]
-            self._blocks = [int8.block(block) for block in each_block(quantised)]
-        else:
-            self._blocks = [
-                float_block(block, recipe.quick_gelu, hardware) for block in each_block(weights)
-            ]
         self.dimensions = weights["proj"].shape[1]
         self.framing = recipe.framing
-        self._heads = recipe.image_heads
         self._patch = weights["conv1.weight"].shape[-1]
-        self._embed = linear(weights["conv1.weight"].permute(0, 2, 3, 1).flatten(1), None, hardware)
+        filters = weights["conv1.weight"].permute(0, 2, 3, 1).contiguous()
+        if hardware.int8 and recipe.weights_sha256 in _FAITHFUL_IN_INT8:
+            hardware = Hardware(hardware.device, torch.float32)
+            self._embed = int8_vit.patch_layer(filters, self.framing)
+            self._transform = int8_vit.transformer(_quantised(weights, recipe), recipe.image_heads)
+        else:
+            embed = linear(filters.flatten(1), None, hardware)
+            self._embed = lambda patches: embed(normalise(patches, self.framing).flatten(2))
+            blocks = [
+                float_block(block, recipe.quick_gelu, hardware) for block in each_block(weights)
+            ]
+            heads = recipe.image_heads
+            self._transform = lambda x: run(blocks, x, lambda _, qkv: attention(qkv, heads), 0)
         self._start = weights["positional_embedding"].to(hardware.device, torch.float32, copy=True)
         self._start[0] += weights["class_embedding"].to(self._start)
         self._first_norm = norm(weights, "ln_pre", hardware)
         self._last_norm = norm(weights, "ln_post", hardware)
-        self._project = linear(weights["proj"].T, None, hardware)
+        self._project = linear(weights["proj"].T.clone(), None, hardware)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         side = self._patch
         patches = pixels.to(self._start.device).unfold(1, side, side).unfold(2, side, side)
-        patches = patches.permute(0, 1, 2, 4, 5, 3).flatten(1, 2)
         x = self._start.repeat(len(pixels), 1, 1)
-        x[:, 1:] += self._embed(normalise(patches, self.framing).flatten(2))
-        x = self._first_norm(x)
-        if self._rotation is not None:
-            x = x @ self._rotation
-        x = run(self._blocks, x, lambda _, qkv: attention(qkv, self._heads), pooled=0)
-        if self._rotation is not None:
-            x = x @ self._rotation.T
-        return self._project(self._last_norm(x))
+        x[:, 1:] += self._embed(patches.permute(0, 1, 2, 4, 5, 3).flatten(1, 2))
+        return self._project(self._last_norm(self._transform(self._first_norm(x))))
 
 
 def _quantised(weights: Weights, recipe: Recipe) -> Weights:
@@ -90,7 +84,7 @@ def _quantised(weights: Weights, recipe: Recipe) -> Weights:
     try:
         return load_file(path)
     except (OSError, SafetensorError):
-        quantised = int8.quantise(weights)
+        quantised = int8_vit.quantise(weights)
         keep(path, save(quantised))
         return quantised
 
@@ -110,7 +104,7 @@ class PlainTextTower(TextTower[list[int]]):
         weights = load_file(recipe.weights)
         self.dimensions = weights["text_projection"].shape[1]
         self._tokenizer = Tokenizer.from_str(recipe.tokenizer)
-        self._end = self._tokenizer.token_to_id("<end_of_text>")
+        self._end = self._token("<end_of_text>")
         self._heads = recipe.text_heads
         positions = weights["positional_embedding"]
         self._positions = positions.to(hardware.device, torch.float32, copy=True)
@@ -149,9 +143,14 @@ class PlainTextTower(TextTower[list[int]]):
             found.append(qkv)
             return attention(qkv, self._heads)
 
-        x = self._embed([self._tokenizer.token_to_id("<start_of_text>")], [0])
+        x = self._embed([self._token("<start_of_text>")], [0])
         run(self._blocks, x, attend, 0)
         return found
+
+    def _token(self, name: str) -> int:
+        token = self._tokenizer.token_to_id(name)
+        assert token is not None
+        return token
 
     def _embed(self, tokens: list[int], places: list[int]) -> Tensor:
         return (self._words[tokens].to(self._positions) + self._positions[places])[None]

@@ -19,6 +19,7 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import ImageInfo, ImageVectors, Vectors
 
 if TYPE_CHECKING:
+    from aspectkg_embedding.images import ImageEncoder
     from aspectkg_embedding.texts import SentenceEncoder
     from aspectkg_embedding.towers import Model
 
@@ -78,6 +79,10 @@ class EmbeddingService:
         rest = self._images.get()(images[len(broken) :])
         return ImageVectors(broken + rest.outcomes, rest.vectors)
 
+    def image_calls_at_once(self) -> int:
+        """How many callers of `embed_images` it takes to keep a loaded model busy."""
+        return self._images.loaded.calls_at_once if self._images.loaded else 1
+
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         limit = self._settings.max_text_chars
         if (longest := max(map(len, texts), default=0)) > limit:
@@ -109,11 +114,11 @@ class EmbeddingService:
 
         return open_model(self._settings)
 
-    def _load_image_encoder(self) -> Callable[[Sequence[bytes]], ImageVectors]:
-        tower = self._model.get().image_tower()
-        from aspectkg_embedding.images import ImageEncoder
+    def _load_image_encoder(self) -> "ImageEncoder":
+        model = self._model.get()
+        from aspectkg_embedding.loading import open_image_encoder
 
-        return ImageEncoder(tower, self._settings)
+        return open_image_encoder(model, self._settings)
 
     def _load_text_encoder(self) -> Callable[[Sequence[str]], Vectors]:
         tower = self._model.get().text_tower()

@@ -1,6 +1,7 @@
 """What the service needs of a model's parts."""
 
 from collections.abc import Sequence, Sized
+from itertools import pairwise
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from aspectkg.errors import ModelError
 from aspectkg.vectors import Vectors, unit
 from aspectkg_embedding.framing import Framing
 
+T = TypeVar("T")
 Chunk = TypeVar("Chunk", bound=Sized)
 """A piece of text, whose length is its number of tokens."""
 
@@ -46,10 +48,11 @@ class Model(Protocol):
     def text_tower(self) -> TextTower[list[int]]: ...
 
 
-def split_evenly(tokens: list[int], room: int) -> list[list[int]]:
-    """Pieces of about one length, so that an average gives each token about the same weight."""
-    count = max(1, -(-len(tokens) // room))
-    return [tokens[len(tokens) * i // count : len(tokens) * (i + 1) // count] for i in range(count)]
+def split_evenly(items: Sequence[T], room: int) -> list[list[T]]:
+    """As few pieces as fit `room`, of about one length."""
+    count = max(1, -(-len(items) // room))
+    cuts = [len(items) * piece // count for piece in range(count + 1)]
+    return [list(items[start:end]) for start, end in pairwise(cuts)]
 
 
 def pack(lengths: Sequence[int], room: int, most: int) -> list[slice]:
@@ -87,6 +90,5 @@ def as_vectors(features: Tensor) -> Vectors:
 
 def normalise(pixels: Tensor, framing: Framing) -> Tensor:
     floats = pixels.float()
-    return floats.sub_(floats.new_tensor(framing.mean) * 255).div_(
-        floats.new_tensor(framing.std) * 255
-    )
+    mean, std = 255 * floats.new_tensor([framing.mean, framing.std])
+    return floats.sub_(mean).div_(std)

@@ -1,7 +1,7 @@
 """`aspectkg embed`: a folder of pictures to vectors, with no graph."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from aspectkg.batching import read_ahead
 from aspectkg.errors import ErrorInfo, needs_extra
 from aspectkg.settings import load_settings
 from aspectkg.vectors import ImageVectors
@@ -17,19 +18,28 @@ from aspectkg_cli.options import JsonOption, OptionalGraphOption, UrlOption, con
 from aspectkg_cli.output import count, print_result
 from aspectkg_cli.picture_batches import PictureBatches
 
+_Batch = tuple[list[str], list[bytes]]
 
-@contextmanager
-def _embedder(
-    graph: Path | None, url: str | None
-) -> Iterator[Callable[[Sequence[bytes]], ImageVectors]]:
+
+def _embedded(
+    batches: Iterator[_Batch], graph: Path | None, url: str | None
+) -> Iterator[tuple[list[str], ImageVectors]]:
     if names_a_graph(graph, url):
         with connect(graph or Path(), url) as opened:
-            yield opened.embed
-    else:
-        with needs_extra():
-            from aspectkg_embedding.service import EmbeddingService
+            yield from ((names, opened.embed(files)) for names, files in batches)
+        return
+    with needs_extra():
+        from aspectkg_embedding.service import EmbeddingService
 
-        yield EmbeddingService(load_settings()).embed_images
+    service = EmbeddingService(load_settings())
+
+    def embed_batch(batch: _Batch) -> tuple[list[str], ImageVectors]:
+        return batch[0], service.embed_images(batch[1])
+
+    for batch in batches:
+        yield embed_batch(batch)
+        if (calls := service.image_calls_at_once()) > 1:  # One at a time would starve a GPU.
+            yield from read_ahead(embed_batch, batches, calls)
 
 
 def embed(
@@ -42,9 +52,8 @@ def embed(
     as_json: JsonOption = False,
 ) -> None:
     started, pictures, blocks = monotonic(), PictureBatches.in_folder(folder), []
-    with _embedder(graph, url) as embed_images:
-        for names, files in pictures.read("Embedding"):
-            result = embed_images(files)
+    with closing(pictures.read("Embedding")) as batches:
+        for names, result in _embedded(batches, graph, url):
             for name, outcome in zip(names, result.outcomes, strict=True):
                 if isinstance(outcome, ErrorInfo):
                     pictures.failures[name] = outcome

@@ -11,7 +11,7 @@ import torch
 from timm.models.resnet import Bottleneck
 from torch import Tensor, nn
 
-from aspectkg_embedding.int8 import round_weights
+from aspectkg_embedding.int8.layers import round_weights
 
 _EPSILON = 1e-5
 # With fewer products for each input value, rounding it costs more time than int8 saves.
