@@ -61,3 +61,9 @@ def test_svg_is_inert_bodies_are_capped_and_a_stop_is_clean(tmp_path, tiny):
             assert http.post("/search/image", content=body).json()["error"]["code"] == "too_large"
     assert server.process.returncode == 0
     assert not (server.folder / "owner.json").exists()
+
+
+def test_json_sent_as_a_form_is_told_of_its_content_type(http):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}  # What `curl -d` sends.
+    response = http.post("/v1/search", content='{"text": "a path"}', headers=form)
+    assert "Content-Type: application/json" in response.json()["error"]["message"]

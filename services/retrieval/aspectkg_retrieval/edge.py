@@ -1,8 +1,8 @@
 """Vectors in Qdrant Edge, Qdrant's engine inside this process: one shard for each space.
 
 A search scans a 4-bit copy of the vectors, which every write keeps current, and then scores the
-best exactly. There is no HNSW graph: for a text, which lies far from every image, one has to
-visit so much that it is little quicker, and Edge would hold up every query while it built one.
+best exactly. There is no HNSW graph: it misses many of the images nearest to a text, which lies
+far from them all, and Edge would hold up every query while it built one.
 """
 
 import shutil

@@ -48,6 +48,11 @@ def add_error_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):  # FastAPI has not parsed it.
+            unmarked = InvalidInputError(
+                "The body must be JSON, with Content-Type: application/json."
+            )
+            return error_response(request, unmarked)
         return error_response(request, InvalidInputError.of_fields(error.errors()))
 
     @app.exception_handler(HTTPException)
