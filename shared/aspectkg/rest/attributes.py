@@ -1,10 +1,8 @@
 """Collections over HTTP: the bodies, and the client's methods."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from aspectkg.attributes import (
     ATTRIBUTES_PER_PAGE,
@@ -15,9 +13,7 @@ from aspectkg.attributes import (
     Collections,
 )
 from aspectkg.domain import Verdict
-from aspectkg.rest.wire import Request
-
-M = TypeVar("M", bound=BaseModel)
+from aspectkg.rest.wire import Caller, Request
 
 
 class AttributeQuery(Request):
@@ -36,13 +32,7 @@ class AttributeReview(Request):
     verdict: Verdict | None
 
 
-class CollectionsClient(Collections):
-    @abstractmethod
-    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
-
-    @abstractmethod
-    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
-
+class CollectionsClient(Collections, Caller):
     def collections(self) -> CollectionList:
         return self._get(CollectionList, "/collections")
 

@@ -1,19 +1,10 @@
 """Filters and doubtful links over HTTP."""
 
-from abc import abstractmethod
-from typing import TypeVar
-
-from pydantic import BaseModel
-
 from aspectkg.browsing import DOUBTFUL_BELOW, DOUBTS_PER_PAGE, Browsing, DoubtPage, Facets
+from aspectkg.rest.wire import Caller
 
-M = TypeVar("M", bound=BaseModel)
 
-
-class BrowsingClient(Browsing):
-    @abstractmethod
-    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
-
+class BrowsingClient(Browsing, Caller):
     def facets(self) -> Facets:
         return self._get(Facets, "/facets")
 

@@ -1,14 +1,13 @@
 """Classifying over HTTP: the bodies, and the client's method."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 from pydantic import BaseModel
 
 from aspectkg.classifying import Classification, Described, Scheme
 from aspectkg.classifying_api import Classifying
-from aspectkg.errors import M, checked
-from aspectkg.rest.wire import Request
+from aspectkg.errors import checked
+from aspectkg.rest.wire import Caller, Request
 
 
 class ClassifyRequest(Request):
@@ -20,10 +19,7 @@ class ClassifyResponse(BaseModel):
     results: list[Classification]
 
 
-class ClassifyingClient(Classifying):
-    @abstractmethod
-    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
-
+class ClassifyingClient(Classifying, Caller):
     def classify_batch(self, scheme: Scheme, records: Sequence[Described]) -> list[Classification]:
         request = checked(ClassifyRequest, scheme=scheme, records=list(records))
         return self._post(ClassifyResponse, "/classify", request).results

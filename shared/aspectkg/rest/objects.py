@@ -1,8 +1,6 @@
 """Objects in images over HTTP: the bodies, and the client's methods."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -20,9 +18,7 @@ from aspectkg.objects import (
     RelatedPage,
     Relation,
 )
-from aspectkg.rest.wire import EmbedRequest
-
-M = TypeVar("M", bound=BaseModel)
+from aspectkg.rest.wire import Caller, EmbedRequest
 
 
 class DetectRequest(EmbedRequest):
@@ -33,13 +29,7 @@ class DetectResponse(BaseModel):
     results: list[Detected | ErrorInfo]
 
 
-class ObjectsClient(Objects):
-    @abstractmethod
-    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
-
-    @abstractmethod
-    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
-
+class ObjectsClient(Objects, Caller):
     def find_objects(
         self, images: Sequence[bytes], min_confidence: float = CONFIDENT
     ) -> list[Detected | ErrorInfo]:

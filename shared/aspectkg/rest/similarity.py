@@ -1,13 +1,9 @@
 """Comparing images over HTTP: the bodies, and the client's methods."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
-
-from pydantic import BaseModel
 
 from aspectkg.errors import checked
-from aspectkg.rest.wire import EmbedRequest, EmbedResponse, Request
+from aspectkg.rest.wire import Caller, EmbedRequest, EmbedResponse, Request
 from aspectkg.similarity import (
     SIMILAR_IMAGES,
     Comparing,
@@ -17,8 +13,6 @@ from aspectkg.similarity import (
     SimilarPage,
 )
 from aspectkg.vectors import ImageVectors
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class PairRequest(Request):
@@ -36,13 +30,7 @@ class PropertiesRequest(Request):
     contact: str = ""
 
 
-class ComparingClient(Comparing):
-    @abstractmethod
-    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
-
-    @abstractmethod
-    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
-
+class ComparingClient(Comparing, Caller):
     def similarity(self, first: bytes, second: bytes, measure: Measure = "concepts") -> Comparison:
         request = checked(PairRequest, first=first, second=second, measure=measure)
         return self._post(Comparison, "/similarity", request)

@@ -1,16 +1,12 @@
 """Stored vectors and text over HTTP: the bodies, and the client's methods."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
-from aspectkg.rest.wire import Request
+from aspectkg.rest.wire import Caller, Request
 from aspectkg.stored import EntityText, Stored, StoredVectors
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class VectorsRequest(Request):
@@ -23,13 +19,7 @@ class VectorsResponse(BaseModel):
     vectors: list[list[float]]
 
 
-class StoredClient(Stored):
-    @abstractmethod
-    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
-
-    @abstractmethod
-    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
-
+class StoredClient(Stored, Caller):
     def image_vectors(self, image_ids: Sequence[str]) -> StoredVectors:
         found = self._post(VectorsResponse, "/vectors", VectorsRequest(image_ids=list(image_ids)))
         return StoredVectors(found.model, found.image_ids, np.array(found.vectors, np.float32))

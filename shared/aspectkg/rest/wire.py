@@ -1,5 +1,6 @@
 """Request and response bodies of the HTTP API that are not domain types."""
 
+from abc import ABC, abstractmethod
 from typing import Annotated, Generic, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from aspectkg.linking import Failure
 from aspectkg.vectors import ImageInfo, ImageVectors
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 
 MAX_LIST_ITEMS = 10_000
 
@@ -30,6 +32,16 @@ def require_short(name: str, items: int) -> None:
         raise TooLargeError(
             f"A list has at most {MAX_LIST_ITEMS:,} items; {name[:50]} has {items:,}."
         )
+
+
+class Caller(ABC):
+    """What each part of the client asks the server with."""
+
+    @abstractmethod
+    def _get(self, shape: type[M], path: str, **params: object) -> M: ...
+
+    @abstractmethod
+    def _post(self, shape: type[M], path: str, body: BaseModel) -> M: ...
 
 
 class Request(BaseModel):
