@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -53,6 +54,17 @@ def test_vectors_agree_with_open_clip(stock, precision, least):
     vectors = service.embed_images(PHOTOGRAPHS).vectors
     assert cosines(vectors, stock.images(PHOTOGRAPHS)).min() >= least
     assert cosines(service.embed_queries(TEXTS), stock.texts(TEXTS)).min() >= least
+
+
+def test_the_int8_products_of_other_processors_agree(service, monkeypatch):
+    expected = service.embed_images(PHOTOGRAPHS).vectors
+    cpu = dict(torch.cpu.get_capabilities())
+    other = dict.fromkeys(
+        ["avx512_f", "avx_vnni"], not (cpu.get("avx512_f") or cpu.get("avx_vnni"))
+    )
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: cpu | other)
+    vectors = EmbeddingService(Settings()).embed_images(PHOTOGRAPHS).vectors
+    assert cosines(vectors, expected).min() >= 0.998
 
 
 def test_a_query_is_the_fp32_one_whatever_shares_its_pass(service, exact):

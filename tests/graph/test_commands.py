@@ -88,6 +88,18 @@ def test_embed_writes_arrays_and_reports_broken_files(tmp_path, tiny):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "v.npz"]
 
 
+def test_embed_keeps_the_order_with_several_calls_under_way(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("aspectkg_embedding.images.ImageEncoder.calls_at_once", 3)
+    monkeypatch.setattr("aspectkg_cli.picture_batches.BYTES_PER_CALL", 1)
+    monkeypatch.setenv("ASPECTKG_IMAGE_MODEL", tiny.image_model)
+    for number in range(8):
+        (tmp_path / f"{number}.png").write_bytes(picture(number % 2))
+    command = ["embed", str(tmp_path), "--out", str(tmp_path / "v.npz")]
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    vectors = np.load(tmp_path / "v.npz")["vectors"]
+    assert np.isclose(vectors, vectors[0], atol=1e-5).all(axis=1).tolist() == [True, False] * 4
+
+
 def test_commands_work_while_a_server_has_the_graph(tmp_path, tiny):
     folder = tmp_path / "graph"
     write_page(tmp_path / "p/a.html", "Mill", {"Wheel": [1, 2]})

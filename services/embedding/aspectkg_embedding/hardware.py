@@ -20,7 +20,7 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
     int8: bool = False
-    """Whether a tower that knows how may multiply in 8-bit integers."""
+    """Whether a tower that knows how may use x86's kernels for int8, and for packed weights."""
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32)
