@@ -8,6 +8,7 @@ from aspectkg.jobs import JobRequest
 from aspectkg.settings import Settings
 from aspectkg_cli.wiring import Embedded
 from aspectkg_pipeline import steps
+from aspectkg_pipeline.threads import Threads
 
 
 @contextmanager
@@ -35,5 +36,5 @@ def searched(image_id):
 def store(services, articles):
     """Stores articles as a build that is killed before it rates them would."""
     job = services.jobs.create(JobRequest(kind="build"))
-    steps.store(steps.Work(services, job.id), [Harvest(article=article) for article in articles])
+    steps.store(Threads(services, job.id).work, [Harvest(article=article) for article in articles])
     services.jobs.set_status(job.id, "interrupted")

@@ -11,22 +11,23 @@ from aspectkg.articles import Harvest
 from aspectkg.jobs import JobRequest
 from aspectkg_pipeline import curating, reading, steps
 from aspectkg_pipeline.metrics import stage
-from aspectkg_pipeline.steps import Helpers, Work
+from aspectkg_pipeline.steps import Work
 
 T = TypeVar("T")
 
 
 def build(work: Work, request: JobRequest) -> None:
     with closing(_read_ahead(reading.harvest(work.services, request))) as harvested:
-        for batch in _embedded(work, work.helpers, harvested) if work.helpers else harvested:
+        for batch in _embedded(work, harvested):
             steps.store(work, batch)
     curating.rate_changed(work, "apply" if request.correct else "keep")
 
 
 def _embedded(
-    work: Work, helpers: Helpers, harvested: Generator[list[Harvest], None, None]
+    work: Work, harvested: Generator[list[Harvest], None, None]
 ) -> Generator[list[Harvest], None, None]:
     """Has several batches embedded at once, but keeps their order, which decides the graph."""
+    helpers = work.helpers
     window: deque[tuple[list[Harvest], list[str], list[int]]] = deque()
     for batch in harvested:
         space, new = steps.to_embed(work, batch)

@@ -19,7 +19,7 @@ from aspectkg_pipeline import steps
 from aspectkg_pipeline.metrics import stage
 from aspectkg_pipeline.steps import Work
 
-_RATED_AT_ONCE = 4
+_RATED_AT_ONCE = 3
 
 
 def rate_changed(work: Work, correcting: Correcting) -> None:
@@ -49,9 +49,7 @@ def _rate(work: Work, entities: Sequence[str], correcting: Correcting, asked: bo
             return services.retriever.rate(entity)
         return None
 
-    # In one process, a second entity would only take turns with the first.
-    results = read_ahead(rate, entities, _RATED_AT_ONCE) if work.helpers else map(rate, entities)
-    for rated in filter(None, results):
+    for rated in filter(None, read_ahead(rate, entities, _RATED_AT_ONCE)):
         corrections = services.curation.put_ratings(rated, rater, correcting)
         items = [] if correcting == "keep" else list(map(_item, corrections))
         if rated.unjudged and asked:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from aspectkg import context
 from aspectkg.errors import AspectKGError, ErrorInfo
@@ -10,6 +11,7 @@ from aspectkg.interfaces import Services
 from aspectkg.jobs import Job, JobRequest
 from aspectkg_pipeline import performing, steps
 from aspectkg_pipeline.background import Preparer
+from aspectkg_pipeline.threads import Threads
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +67,8 @@ class LocalPipeline:
         with context.handling(request_id, bulk=True):
             try:
                 jobs.set_status(job.id, "running")
-                performing.perform(steps.Work(self._services, job.id), job.request)
+                with closing(Threads(self._services, job.id)) as threads:
+                    performing.perform(threads.work, job.request)
                 steps.drop_upload(self._services, job.request)
                 if job.request.kind != "check":  # It changes nothing, unless to repair.
                     steps.tidy(self._services)

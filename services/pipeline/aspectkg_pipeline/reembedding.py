@@ -57,10 +57,8 @@ def reembed(work: Work) -> None:
     vectors.delete(new, unlisted(metadata, (image for image, _ in vectors.entries(new))))
     for ids in listed_images(metadata, IMAGES_PER_CALL * work.services.settings.batches_in_flight):
         missing = without_vector(vectors, new, ids)
-        if work.helpers:
-            work.helpers.wait(work.helpers.start(new, missing))
-            missing = without_vector(vectors, new, missing)
-        embed_listed(work, new, missing)
+        work.helpers.wait(work.helpers.start(new, missing))
+        embed_listed(work, new, without_vector(vectors, new, missing))
     if old and old != new:
         # Until now, any retagging has gone to the old space.
         for ids in listed_images(metadata):

@@ -36,7 +36,7 @@ _retagging = threading.Lock()
 
 
 class Helpers(Protocol):
-    """Other workers, which embed images ahead of the step that needs them."""
+    """Threads or other workers, which embed images ahead of the step that needs them."""
 
     def start(self, space: Space, ids: Sequence[str]) -> list[int]: ...
 
@@ -51,7 +51,7 @@ class Work:
 
     services: Services
     job_id: str
-    helpers: Helpers | None = None
+    helpers: Helpers
 
     def record(self, items: Sequence[JobItem] = (), **counts: int) -> None:
         self.services.jobs.record(self.job_id, items, JobCounts(**counts))

@@ -1,5 +1,7 @@
 """Reads entities from the stores, in the forms that scoring needs."""
 
+import threading
+
 import numpy as np
 
 from aspectkg.errors import NotFoundError
@@ -30,6 +32,7 @@ class Library:
         self._curation = curation
         self._vectors = vectors
         self._rivals: tuple[str | None, list[str], dict[str, Vectors]] = ("", [], {})
+        self._describing_rivals = threading.Lock()
 
     def outline(self, entity_id: str) -> Outline:
         if not (articles := self._metadata.articles(entity_id)):
@@ -57,6 +60,10 @@ class Library:
         return self._describer.stored(outline, outline.full(), "full")
 
     def background(self, entity_id: str) -> Background:
+        with self._describing_rivals:  # Callers at once would each embed the same texts.
+            return Background(self._describer.anything(), self._rival_texts(entity_id))
+
+    def _rival_texts(self, entity_id: str) -> Vectors | None:
         """The rivals are a fixed sample, so that the cost does not grow with the graph."""
         version, sample, known = self._rivals
         if version != (now := self._metadata.names_version()):
@@ -64,10 +71,10 @@ class Library:
             self._rivals = now, sample, known
         rivals = [rival for rival in sample if rival != entity_id][:_RIVALS]
         if len(rivals) < LEAST_RIVALS:
-            return Background(self._describer.anything(), None)
+            return None
         for rival in rivals:
             if rival not in known:
                 outline = self.outline(rival)
                 lines = spread(outline.full(), _TEXTS_PER_RIVAL)
                 known[rival] = self._describer.stored(outline, lines, "rival").vectors
-        return Background(self._describer.anything(), np.vstack([known[r] for r in rivals]))
+        return np.vstack([known[rival] for rival in rivals])
