@@ -9,7 +9,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from aspectkg import context
-from aspectkg.errors import DeadlineError, OutageError, OverloadedError, TooLargeError
+from aspectkg.errors import DeadlineError, ModelError, OutageError, OverloadedError, TooLargeError
 from aspectkg.settings import Settings
 from aspectkg_embedding.scheduling import BatchingEmbedder
 from aspectkg_embedding.service import EmbeddingService
@@ -196,3 +196,24 @@ def test_real_models_give_the_unbatched_results():
                 assert np.linalg.norm(result - getattr(service, method)(given), axis=1).max() < 0.04
         assert isinstance(too_long.exception(), TooLargeError)
         assert embedder.models() == service.models()
+
+
+def test_a_model_that_hangs_or_fails_on_any_input_is_beyond_help(make):
+    rig = make()
+    with pytest.raises(ValueError, match="no number"):
+        rig.call(["no number"])
+    rig.embedder.require_working()
+
+    rig.hold()
+    rig.embedder.require_working()
+    rig.now += 601
+    with pytest.raises(ModelError, match="600 seconds"):
+        rig.embedder.require_working()
+
+    rig.open.set()
+    rig.call([1])
+    rig.seconds_per_item = None  # Every call now crashes.
+    with pytest.raises(TypeError):
+        rig.call([1])
+    with pytest.raises(ModelError, match="any input"):
+        rig.embedder.require_working()

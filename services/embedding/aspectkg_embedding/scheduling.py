@@ -14,7 +14,14 @@ from typing import Generic, TypeVar
 from prometheus_client import Counter, Gauge, Histogram
 
 from aspectkg import context
-from aspectkg.errors import DeadlineError, ErrorInfo, OutageError, OverloadedError
+from aspectkg.errors import (
+    AspectKGError,
+    DeadlineError,
+    ErrorInfo,
+    ModelError,
+    OutageError,
+    OverloadedError,
+)
 from aspectkg.interfaces import Embedder
 from aspectkg.metrics import SECONDS
 from aspectkg.settings import MIB, Settings
@@ -27,6 +34,7 @@ Result = TypeVar("Result")
 _SLICE_SECONDS = 0.25
 # Bulk work gets a slice after queries have had the model for this long.
 _QUERY_TURN_SECONDS = 1
+_HUNG_SECONDS = 600
 _BULK_SHARE = 0.75
 _FIRST_SLICE = 8
 # Fewer images share the cores step by step, which is slow whenever another process wants one.
@@ -100,6 +108,8 @@ class _Lane(Generic[Item, Result]):
         self._closed = False
         self._slice: float = _FIRST_SLICE
         self._bulk_passed_over = 0.0
+        self.busy_since: float | None = None
+        self.crashed = False
         for priority in self._queues:
             _DEPTH.labels(kind, priority).set_function(partial(self._depth, priority))
             _AGE.labels(kind, priority).set_function(partial(self._age, priority))
@@ -175,9 +185,9 @@ class _Lane(Generic[Item, Result]):
             is_bulk_due = self._queues[_BULK] and self._bulk_passed_over >= _QUERY_TURN_SECONDS
             priority = _BULK if is_bulk_due or not self._queues[_QUERY] else _QUERY
             batch, cost = self._take(priority)
-        started = time.monotonic()
+        self.busy_since = started = time.monotonic()
         worked = bool(batch) and self._run(batch, priority)
-        seconds = time.monotonic() - started
+        self.busy_since, seconds = None, time.monotonic() - started
         is_passing_over = priority == _QUERY and self._queues[_BULK]
         self._bulk_passed_over = self._bulk_passed_over + seconds if is_passing_over else 0
         if worked:
@@ -215,6 +225,7 @@ class _Lane(Generic[Item, Result]):
         try:
             results = iter(self._model(items))
         except Exception as error:
+            self.crashed |= not isinstance(error, AspectKGError)
             if len(batch) == 1:
                 self._fail(batch[0][0], error)
                 return False
@@ -293,6 +304,18 @@ class BatchingEmbedder:
         vectors = self._inner.embed_words(words)
         _count_batch("words", _priority(), len(words), time.monotonic() - started)
         return vectors
+
+    def require_working(self) -> None:
+        """Raises `ModelError` if only a restart can help, as after a fault of the GPU."""
+        for lane in (self._images, self._queries, self._passages):
+            if (since := lane.busy_since) and time.monotonic() - since > _HUNG_SECONDS:
+                raise ModelError(f"A batch has been in a model for over {_HUNG_SECONDS} seconds.")
+            if lane.crashed:
+                lane.crashed = False
+                try:  # The fault may have been the input's.
+                    self._inner.embed_queries(["1"])
+                except Exception as error:
+                    raise ModelError(f"The model fails on any input: {error!s:.500}") from error
 
     def close(self) -> None:
         """Finishes the running batches. Calls that still wait raise `OutageError`."""

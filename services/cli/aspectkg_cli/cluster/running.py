@@ -1,6 +1,7 @@
 """The life of one role's process: starting, staying ready, and draining."""
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -9,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 
 from aspectkg import logs
-from aspectkg.errors import InvalidInputError, OutageError
+from aspectkg.errors import AspectKGError, InvalidInputError, OutageError
 from aspectkg.interfaces import Services
 from aspectkg.readiness import Readiness
 from aspectkg.rpc import inside
@@ -66,6 +67,11 @@ def _run_service(
         logger.info("Serving", extra={"port": port})
         while True:
             time.sleep(1)  # A signal that another thread receives is handled on waking.
+            try:
+                offered.alive()
+            except AspectKGError as error:
+                logger.critical("Exiting, to be started again. %s", error)
+                os._exit(1)  # Draining would wait for what hangs.
 
 
 def _port_of(role: str, settings: Settings) -> int:

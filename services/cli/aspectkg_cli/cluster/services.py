@@ -18,6 +18,8 @@ class Offer:
     services: Mapping[Contract, object]
     ready: Callable[[], object]
     """Raises while the role can't do its work."""
+    alive: Callable[[], object] = lambda: None
+    """Raises once it never will again."""
 
 
 def open_blobs(settings: Settings) -> BlobStore:
@@ -127,7 +129,7 @@ def embedding(settings: Settings) -> Iterator[Offer]:
             contracts.MULTILINGUAL: MultilingualService(settings),
             contracts.DETECTOR: DetectorService(embedder, settings, stores),
         }
-        yield Offer(services, lambda: None)
+        yield Offer(services, lambda: None, embedder.require_working)
 
 
 @contextmanager
