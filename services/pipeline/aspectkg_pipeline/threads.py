@@ -6,6 +6,7 @@ from contextvars import copy_context
 from itertools import count
 
 from aspectkg.batching import IMAGES_PER_CALL, batches
+from aspectkg.errors import ErrorInfo
 from aspectkg.interfaces import Services
 from aspectkg.vectors import Space
 from aspectkg_pipeline.steps import Work, embed_allowed
@@ -19,7 +20,7 @@ class Threads:
         self.work = Work(services, job_id, self)
         self._pool = ThreadPoolExecutor(_THREADS, "aspectkg-embed")
         self._numbers = count()
-        self._started: dict[int, Future[object]] = {}
+        self._started: dict[int, Future[dict[str, ErrorInfo]]] = {}
 
     def start(self, space: Space, ids: Sequence[str]) -> list[int]:
         started = {
