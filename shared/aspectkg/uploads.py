@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 UPLOADS = "uploads"
 _MOST_UNPACKED_BYTES = 1024 * MIB
 _MOST_UNPACKED_FILES = 100_000
+_COMPRESSED = (".jpg", ".jpeg", ".png", ".webp", ".zim", ".gz")
 
 
 def upload_key(upload: str) -> str:
@@ -68,7 +69,8 @@ def _pack(
                         f"An upload has at most {limit:,} bytes. Send less at a time, or put "
                         "the files in the server's ASPECTKG_SOURCES_FOLDER."
                     )
-                archive.write(file, f"{origin}/{inside.as_posix()}")
+                how = zipfile.ZIP_STORED if file.suffix.lower() in _COMPRESSED else None
+                archive.write(file, f"{origin}/{inside.as_posix()}", how)
     return packed.getvalue(), names
 
 

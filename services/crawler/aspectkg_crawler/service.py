@@ -60,7 +60,6 @@ class CrawlerService:
         self._settings = settings
         self._harvested = harvested
         self._images = ImageCollector(blobs, settings.max_image_bytes)
-        self._known = KnownPages(self._images, harvested)
         self._max_page_bytes = settings.max_page_bytes
 
     @cached_property
@@ -149,7 +148,7 @@ class CrawlerService:
             raise from_os_error(error) from None
         if file_format is None:
             raise LeftOutError("unsupported", f"It is of no known kind. {_SOURCES}")
-        pages = PageReader(self._known, self._max_page_bytes)
+        pages = PageReader(self._known_pages(), self._max_page_bytes)
         return self._read_file(path, file_format, _reach(path, file_format, None), pages)
 
     def _read_folder(self, root: Path) -> Iterator[Harvest]:
@@ -163,7 +162,7 @@ class CrawlerService:
             except InvalidInputError as error:
                 yield left_out("source", path, error)
 
-        pages = PageReader(self._known, self._max_page_bytes)
+        pages = PageReader(self._known_pages(), self._max_page_bytes)
         pages.note_redirects(path for path, file_format in documents if file_format == "page")
         trees = TreeReader(listing, self._images)
         for path, file_format in documents:
@@ -180,6 +179,9 @@ class CrawlerService:
                 trees.note_records(path)
             trees.note_document(path, reach.named)
         yield from trees.read()
+
+    def _known_pages(self) -> KnownPages:
+        return KnownPages(self._images, self._harvested)
 
     def _format_in_folder(self, path: Path, root: Path) -> Format | None:
         """None for a file that has nothing to do with us."""
@@ -206,9 +208,11 @@ class CrawlerService:
             case "page":
                 return pages.read(path, reach)
             case "zim":
-                return read_zim(path, self._known, self._max_page_bytes)
+                return read_zim(path, self._known_pages(), self._max_page_bytes)
             case "lines":
-                return read_line_file(path, reach, self._images, self._known, self._max_page_bytes)
+                return read_line_file(
+                    path, reach, self._images, self._known_pages(), self._max_page_bytes
+                )
             case "table":
                 return read_picture_list(path, reach, self._images, self._max_page_bytes)
 

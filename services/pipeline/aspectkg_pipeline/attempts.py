@@ -21,7 +21,8 @@ from aspectkg_pipeline.metrics import TASKS
 logger = logging.getLogger(__name__)
 
 _RENEWALS_PER_LEASE = 4
-_LONGEST_POLL = 0.25
+_FIRST_POLL, _LONGEST_POLL = 0.05, 0.25
+_POLLS_PER_STATUS = 4
 _LAST_WORDS_SECONDS = 5
 
 
@@ -138,10 +139,16 @@ class Attempt:
         return not any(map(self._tasks.is_open, started))
 
     def wait(self, started: Sequence[int]) -> None:
-        pause = 0.01
+        polls = 0
         while started:
+            polls += 1
             started = list(dropwhile(lambda task: not self._tasks.is_open(task), started))
-            if self._services.jobs.get(self._task.job_id).status not in ACTIVE:
-                raise JobEndedError(f"The job {self._task.job_id} has ended.")
+            # A task that fails is closed too, and ends its job.
+            if not started or not polls % _POLLS_PER_STATUS:
+                self._require_active()
             if started:
-                time.sleep(pause := min(pause * 1.5, _LONGEST_POLL))
+                time.sleep(min(polls * _FIRST_POLL, _LONGEST_POLL))
+
+    def _require_active(self) -> None:
+        if self._services.jobs.get(self._task.job_id).status not in ACTIVE:
+            raise JobEndedError(f"The job {self._task.job_id} has ended.")
