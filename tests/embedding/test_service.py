@@ -80,6 +80,12 @@ def test_a_camera_size_photograph_and_a_strip_agree_with_open_clip(service, stoc
     assert cosines(service.embed_images(files).vectors, stock.images(files)).min() >= 0.99
 
 
+def test_dithered_pictures_agree_with_open_clip(service, stock):
+    loaders = data.chelsea, data.rocket, data.astronaut, data.coffee
+    files = [saved(Image.fromarray(load()).resize((224, 224)).convert("1")) for load in loaders]
+    assert cosines(service.embed_images(files).vectors, stock.images(files)).min() >= 0.995
+
+
 @needs_data
 def test_real_photographs_agree_with_open_clip_even_with_colour_profiles(service, stock):
     paths = sorted((DATA / "coco" / "images").iterdir())

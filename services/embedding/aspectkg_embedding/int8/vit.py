@@ -34,6 +34,8 @@ from aspectkg_embedding.transformer import (
 
 # Rotated, a normed token is close to Gaussian, so a fixed range of 4 deviations holds it.
 _STEPS_PER_DEVIATION = 32
+# In levels of 255. Few photographs are rougher.
+_ROUGH = 12
 
 
 def quantise(weights: Weights) -> dict[str, Tensor]:
@@ -75,7 +77,8 @@ def patch_layer(filters: Tensor, framing: Framing) -> Layer:
     """Embeds patches of bytes. The axes of `filters` are output, row, column and channel.
 
     A patch is mostly smooth, and the filters look for its small changes. So each weight's rounding
-    error is passed on to its neighbours, where the two cancel.
+    error is passed on to its neighbours, where the two cancel. On grain, dithering or print they
+    add up instead, so a rough picture gets the exact weights.
     """
     mean, std = 255 * torch.tensor([framing.mean, framing.std])
     filters = filters / std
@@ -85,7 +88,21 @@ def patch_layer(filters: Tensor, framing: Framing) -> Layer:
     levels = functional.pad(sums, (0, 0, 1, 0, 1, 0)).diff(dim=1).diff(dim=2)
     layer = {"weight": levels.flatten(1).to(torch.int8), "scale": scale}
     multiply = _picture_product()(layer, 1.0, bias, "none")
-    return lambda patches: multiply(patches.flatten(2))
+
+    def embed(pictures: Tensor) -> Tensor:
+        x = multiply(pictures.flatten(2))
+        for row, patches in enumerate(pictures):  # One by one, so that the batch changes no sum.
+            if _roughness(patches) > _ROUGH:
+                centred = patches.flatten(1).float() - ZERO
+                x[row] = functional.linear(centred, filters.flatten(1), bias)
+        return x
+
+    return embed
+
+
+def _roughness(patches: Tensor) -> float:
+    """How far a square of four pixels is from an even slope, on average, in green."""
+    return float(patches[..., 1].float().diff(dim=1).diff(dim=2).abs_().mean())
 
 
 def transformer(quantised: Weights, heads: int) -> Layer:
