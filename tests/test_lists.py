@@ -20,6 +20,7 @@ TITLES = ["Cat", "Paris, Texas"]
     [
         'Cat\n"Paris, Texas"\n',
         "Title\nCat\nParis, Texas\n",
+        "My list\n\nTitle\nCat\nParis, Texas\n",
         '"entity"\n"Cat"\n"Paris, Texas"\n',
         "My list;;\n\nRank;Name;Title\n1;Felis;Cat\n2;Paris;Paris, Texas\n",
     ],
@@ -29,11 +30,17 @@ def test_a_list_of_entities_may_be_a_table(tmp_path, text):
     assert listed_entities(tmp_path / "a.csv") == TITLES
 
 
+def test_a_title_like_a_header_hides_none_above_it(tmp_path):
+    titles = ["HTTP", "URL", "Cookie", "Name"]
+    (tmp_path / "a.csv").write_text("\n".join(titles))
+    assert listed_entities(tmp_path / "a.csv") == titles
+
+
 def test_a_list_of_entities_may_be_a_workbook(tmp_path):
     write_xlsx(tmp_path / "a.xlsx", ["Name"], [[title] for title in TITLES])
     assert listed_entities(tmp_path / "a.xlsx") == TITLES
     write_xlsx(tmp_path / "a.xlsx", TITLES, [])
-    with pytest.raises(InvalidInputError, match="none of the columns entity, title"):
+    with pytest.raises(InvalidInputError, match="any of the columns entity, title"):
         listed_entities(tmp_path / "a.xlsx")
 
 

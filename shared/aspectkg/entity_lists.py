@@ -9,7 +9,7 @@ from pathlib import Path
 from aspectkg.eal_dataset import read_examples
 from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.formats.json_lines import LINES_NAME
-from aspectkg.formats.tables import NoHeaderError, is_table, read_table
+from aspectkg.formats.tables import Header, NoHeaderError, is_table, read_table
 from aspectkg.formats.workbooks import is_workbook
 from aspectkg.harvesting import EntityType
 from aspectkg.linking import Failure
@@ -59,10 +59,20 @@ def _in_column(file: Path) -> list[str]:
     """The first of the known columns that the table has. A CSV file may be a bare list."""
     for column in _COLUMNS:
         with suppress(NoHeaderError):
-            return [row[column] for row in read_table(file, [column])]
+            rows = list(read_table(file, [column]))
+            if rows and (is_workbook(file) or not _is_listed_title(file, rows[0].header)):
+                return [row[column] for row in rows]
     if is_workbook(file):
-        raise InvalidInputError(f"{file.name} has none of the columns {', '.join(_COLUMNS)}.")
+        raise InvalidInputError(
+            f"{file.name} has no rows under any of the columns {', '.join(_COLUMNS)}."
+        )
     return _on_lines(file)
+
+
+def _is_listed_title(file: Path, header: Header) -> bool:
+    """Pages are called "Name" and "URL" too. Right below another line, such a word is one."""
+    is_alone_below = len(header.names) == 1 and header.line > 1
+    return is_alone_below and bool(_on_lines(file)[header.line - 2])
 
 
 def _on_lines(file: Path) -> list[str]:

@@ -208,10 +208,7 @@ def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
     """`lines` start with the header's."""
     latest = ""
     noted = (latest := text for text in lines)
-    # Nothing parts the cells of a table with one column, so its texts need no quotes.
-    one_column = len(header.names) == 1
-    separator = "\0" if one_column else header.separator
-    reader = csv.reader(noted, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(noted, delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         line = header.line + reader.line_num
         try:
@@ -226,12 +223,14 @@ def _rows(lines: Iterator[str], header: Header, limit: int) -> Iterator[Row]:
                 ) from None
             if line > header.line:
                 # Commands that copy the user's rows must not write this one out empty.
-                cells = _first_row([latest.rstrip("\r\n")], separator)
+                cells = _first_row([latest.rstrip("\r\n")], header.separator)
                 yield Row(header, line, cells, 'has a stray quote. Inside quotes, write it as "".')
             continue
         if sum(map(len, cells)) > limit:
             raise TooLargeError(f"has more than {limit:,} characters in the row on line {line}.")
-        is_blank = not any(map(str.strip, cells)) and not (one_column and '"' in latest)
+        # A single column tells an empty text from a blank line by its quotes.
+        is_quoted_alone = len(header.names) == 1 and '"' in latest
+        is_blank = not any(map(str.strip, cells)) and not is_quoted_alone
         # Files joined end to end repeat their header.
         if is_blank or cells == header.names:
             continue
