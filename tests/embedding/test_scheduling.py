@@ -204,6 +204,7 @@ def test_a_model_that_hangs_or_fails_on_any_input_is_beyond_help(make):
         rig.call(["no number"])
     rig.embedder.require_working()
 
+    rig.batches.clear()
     rig.hold()
     rig.embedder.require_working()
     rig.now += 601
