@@ -63,12 +63,18 @@ class TextEncoder(Generic[Chunk]):
             sizes = [sum(map(len, batch)) for batch, _ in self._waiting.copy()]
             count = pack(sizes, self._tower.batch_tokens, _BATCH_CHUNKS)[0].stop
             taken = [self._waiting.popleft() for _ in range(count)]
-        if not taken:
-            return
+        if taken:
+            self._answer(taken)
+
+    def _answer(self, taken: list[tuple[list[Chunk], Future[Vectors]]]) -> None:
         try:
             vectors = self._encode([chunk for batch, _ in taken for chunk in batch])
         except Exception as error:
-            for _, future in taken:
+            if len(taken) > 1:  # Only running each caller's part alone tells whose fault it was.
+                for waiting in taken:
+                    self._answer([waiting])
+            else:
+                _, future = taken[0]
                 future.set_exception(error)
         else:
             for batch, future in taken:
