@@ -14,7 +14,7 @@ from aspectkg.errors import ModelError
 from aspectkg.settings import Settings
 from aspectkg_embedding.service import EmbeddingService
 from benchmarks.stock_clip import StockClip
-from tests.embedding.support import TEXTS, photographs, python, saved
+from tests.embedding.support import TEXTS, cosines, photographs, python, saved
 from tests.support import TEXT, VIT, make_model
 
 FILES = [*photographs(), saved(Image.fromarray(data.coffee()[:, :171]))]
@@ -47,6 +47,13 @@ def assert_agrees_with_open_clip(name):
 def test_other_models_agree_with_open_clip(tmp_path, options, caplog):
     assert_agrees_with_open_clip(make_model(tmp_path / "model", **options))
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_weights_that_fp16_would_round_agree_at_the_default_precision(tmp_path):
+    name = make_model(tmp_path / "model", VIT | {"image_size": [32, 48]})
+    service, stock = EmbeddingService(Settings(image_model=name)), StockClip(name, None)
+    assert cosines(service.embed_images(FILES).vectors, stock.images(FILES)).min() >= 0.999
+    assert cosines(service.embed_queries(TEXTS), stock.texts(TEXTS)).min() >= 0.999
 
 
 def test_a_replaced_model_and_a_damaged_cache_are_noticed(tmp_path):
