@@ -78,3 +78,8 @@ def test_lines_that_unpack_beyond_reason_are_refused(tmp_path, monkeypatch, name
     monkeypatch.setattr(json_lines, "_ALWAYS_UNPACKED", 1000)
     with pytest.raises(TooLargeError, match="2,000 times its size"):
         list(json_lines.read_lines(tmp_path / name, 100))
+
+
+def test_a_title_may_begin_with_a_quote(tmp_path):
+    (file := tmp_path / "list.csv").write_text('title\n"Heroes" (song)\nSony\n')
+    assert listed_entities(file) == ['"Heroes" (song)', "Sony"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from aspectkg.eal_dataset import read_examples
 from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.formats.json_lines import LINES_NAME
-from aspectkg.formats.tables import Header, NoHeaderError, is_table, read_table
+from aspectkg.formats.tables import Header, NoHeaderError, Row, is_table, read_table
 from aspectkg.formats.workbooks import is_workbook
 from aspectkg.harvesting import EntityType
 from aspectkg.linking import Failure
@@ -61,12 +61,20 @@ def _in_column(file: Path) -> list[str]:
         with suppress(NoHeaderError):
             rows = list(read_table(file, [column]))
             if rows and (is_workbook(file) or not _is_listed_title(file, rows[0].header)):
-                return [row[column] for row in rows]
+                return [_title(file, row, column) for row in rows]
     if is_workbook(file):
         raise InvalidInputError(
             f"{file.name} has no rows under any of the columns {', '.join(_COLUMNS)}."
         )
     return _on_lines(file)
+
+
+def _title(file: Path, row: Row, column: str) -> str:
+    if not row.fault:
+        return row[column]
+    if len(row.header.names) > 1:
+        raise InvalidInputError(f"Line {row.line} of {file.name} {row.fault}")
+    return _on_lines(file)[row.line - 1]  # A title may begin with a quote.
 
 
 def _is_listed_title(file: Path, header: Header) -> bool:
