@@ -25,7 +25,7 @@ def indexed(size):
     """Installs the peer and builds its index, once. Returns the breadth of its search."""
     if not (_ENVIRONMENT / "bin" / "clip-retrieval").exists():
         venv.create(_ENVIRONMENT, with_pip=True)
-        wanted = [f"clip-retrieval=={VERSION}", "python-dateutil==2.9.0.post0", "setuptools<70"]
+        wanted = [f"clip-retrieval=={VERSION}", "python-dateutil==2.9.0.post0", "setuptools<81"]
         subprocess.run([_PYTHON, "-m", "pip", "install", "--quiet", *wanted], check=True)
     folder = synthetic.made(size) / "peer"
     if not (folder / "breadth").exists():
