@@ -208,6 +208,8 @@ def growth_rows(scratch: Path) -> list[Row]:
     """The model is tiny and random, with vectors of the default's size."""
     model = make_model(scratch / "model", dimensions=512)
     with patch.dict(os.environ, ASPECTKG_IMAGE_MODEL=model, ASPECTKG_PRECISION="fp32"):
+        # A model's first use works out its recipe, which would raise the smaller peak.
+        run("build", write_records(scratch / "first", 1, 2, 8), "--graph", scratch / "graph-first")
         (small, short), (large, long) = (at_size(scratch, size) for size in (SMALL, LARGE))
     few, many = (size * ASPECTS * PICTURES_PER_ASPECT for size in (SMALL, LARGE))
     rows = [
