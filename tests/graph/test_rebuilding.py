@@ -5,6 +5,7 @@ import random
 import pytest
 
 import aspectkg
+from aspectkg_pipeline import curating, steps
 from tests.graph.support import (
     contents,
     ids,
@@ -102,3 +103,15 @@ def test_a_batch_gives_what_its_articles_give_one_by_one(tmp_path, tiny, monkeyp
     together = built("together")
     monkeypatch.setattr("aspectkg_kg.article_batches.settle", lambda *_: {})
     assert together == built("apart")
+
+
+def test_a_long_build_leaves_little_for_a_filtered_search_to_retag(graph, page, monkeypatch):
+    left = []
+    monkeypatch.setattr(steps, "MOST_UNTAGGED", 2)
+    monkeypatch.setattr(
+        curating,
+        "rate_changed",
+        lambda work, _: left.append(work.services.metadata.chores("retag", None)),
+    )
+    assert graph.build(page).counts.embedded == 2
+    assert left == [{}]

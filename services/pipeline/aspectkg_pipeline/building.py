@@ -20,6 +20,7 @@ def build(work: Work, request: JobRequest) -> None:
     with closing(_read_ahead(reading.harvest(work.services, request))) as harvested:
         for batch in _embedded(work, harvested):
             steps.store(work, batch)
+            steps.retag_if_behind(work.services)
     curating.rate_changed(work, "apply" if request.correct else "keep")
 
 

@@ -58,6 +58,8 @@ def _rate(work: Work, entities: Sequence[str], correcting: Correcting, asked: bo
             )
             items.append(problem.model_copy(update={"message": rated.unjudged}))
         work.record(items, rated=1)
+        if corrections:
+            steps.retag_if_behind(services)
 
 
 def _item(correction: Correction) -> JobItem:

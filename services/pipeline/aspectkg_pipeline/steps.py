@@ -32,6 +32,7 @@ NEXT_MODEL = "next for images"
 
 _REASONS: dict[str, Reason] = {TooLargeError.code: "too_large", ForbiddenError.code: "withheld"}
 _CHORES_PER_BATCH = 2000
+MOST_UNTAGGED = 1000
 _retagging = threading.Lock()
 
 
@@ -239,6 +240,12 @@ def retag(services: Services) -> None:
                 # Another process that had these chores too may have written newer tags first.
                 if services.metadata.finish_chores(list(chores)) < len(chores) and space:
                     _rewrite_tags(services, space, ids)
+
+
+def retag_if_behind(services: Services) -> None:
+    """A filtered search first retags all that is left, so a long job must leave little."""
+    if len(services.metadata.chores("retag", MOST_UNTAGGED)) == MOST_UNTAGGED:
+        retag(services)
 
 
 def _rewrite_tags(services: Services, space: Space, ids: list[str]) -> None:
