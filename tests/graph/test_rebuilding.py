@@ -1,10 +1,13 @@
 """A page that the graph has is not parsed again, and yet every change is noticed."""
 
 import random
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import aspectkg
+from aspectkg_crawler import known_pages, pages
 from aspectkg_pipeline import curating, steps
 from tests.graph.support import (
     contents,
@@ -75,6 +78,37 @@ def test_a_known_page_brings_no_picture_back_from_a_takedown(graph, page, tmp_pa
     graph.remove_image(image_id(2))
     assert graph.build(page).counts.withheld == 1
     assert stored_files(tmp_path / "graph") == set(ids(graph.images("Mill"))) == {image_id(1)}
+
+
+def test_copies_of_a_page_are_still_alike_after_a_takedown(graph, page):
+    copy = page.with_name("b.html")
+    copy.write_text(page.read_text() + "<!-- Saved again. -->")
+    graph.build(page)
+    graph.remove_image(image_id(2))
+    graph.build(page)
+    assert counts(graph.build([copy, page])) == {"unchanged": 2, "withheld": 2}
+
+
+def test_a_page_without_an_id_stays_when_its_entity_is_renamed(graph, page, tmp_path):
+    graph.build([write_page(tmp_path / "old.html", "Mill", {"": []}, revision=0, item="Q1"), page])
+    assert graph.entity("Mill").id == "Q1"
+    renamed = write_page(tmp_path / "new.html", "Weir", {"": []}, revision=2, item="Q1")
+    assert counts(graph.build([renamed, page])) == {"updated": 1, "added": 1}
+    assert counts(graph.build([renamed, page])) == {"unchanged": 2}
+
+
+@pytest.mark.parametrize("module", ["wiki/page.py", "redirects.py", "aspectkg/names.py"])
+def test_a_changed_parser_reads_a_known_page_again(graph, page, monkeypatch, module):
+    def edited(file, *arguments, **options):
+        return read_text(file, *arguments, **options) + "\n" * file.match(module)
+
+    graph.build(page)
+    read_text, parse_page = Path.read_text, Mock(wraps=pages.parse_page)
+    monkeypatch.setattr(Path, "read_text", edited)
+    monkeypatch.setattr(known_pages, "_parser_version", known_pages._parser_version.__wrapped__)
+    monkeypatch.setattr(pages, "parse_page", parse_page)
+    assert counts(graph.build(page)) == {"unchanged": 1}
+    assert parse_page.called
 
 
 def test_a_batch_gives_what_its_articles_give_one_by_one(tmp_path, tiny, monkeypatch):

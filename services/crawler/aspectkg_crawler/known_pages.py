@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+from aspectkg import articles, names
 from aspectkg.articles import Article, Harvest
 from aspectkg.interfaces import Harvested
 from aspectkg.names import digest
@@ -15,8 +16,10 @@ _SAMPLED_AFTER, _SAMPLE_EVERY = 16, 8
 
 @cache
 def _parser_version() -> str:
+    """Covers all our code that has a part in what a page becomes."""
     here = Path(__file__).parent
-    code = [here / "dumps.py", *sorted(here.glob("wiki/*.py"))]
+    code = [Path(articles.__file__), Path(names.__file__)]
+    code += sorted([*here.glob("*.py"), *here.glob("wiki/*.py")])
     return digest(*(file.read_text("utf-8") for file in code))
 
 

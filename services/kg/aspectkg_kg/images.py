@@ -89,7 +89,10 @@ def release_objects(connection: Connection, ids: Sequence[str]) -> None:
 
 
 def delete(connection: Connection, ids: Iterable[str]) -> None:
+    """An article that showed one loses its fingerprint, so the next build stores it anew."""
     for some in in_lists(ids):
+        showing = select(links.c.article_id).where(links.c.image_id.in_(some))
+        connection.execute(articles.update().where(articles.c.id.in_(showing)), {"fingerprint": ""})
         release_objects(connection, some)
         connection.execute(images.delete().where(images.c.id.in_(some)))
 

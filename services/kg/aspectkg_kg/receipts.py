@@ -13,6 +13,8 @@ _CANDIDATES = (
     select(*articles.c["ledger", "fingerprint"])
     .join(names, names.c.entity_id == articles.c.entity_id)
     .where(names.c.key == bindparam("digest"))
+    # A page that is in its entity only by its title leaves it when that is renamed.
+    .where((articles.c.stated_id != "") | (articles.c.entity_id == articles.c.page_id))
 )
 
 

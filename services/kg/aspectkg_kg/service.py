@@ -211,10 +211,6 @@ class SqlMetadata:
 
     def forget_images(self, ids: Sequence[str]) -> None:
         with self._write() as connection:
-            for some in in_lists(ids):
-                showing = select(schema.links.c.article_id).where(schema.links.c.image_id.in_(some))
-                stale = schema.articles.update().where(schema.articles.c.id.in_(showing))
-                connection.execute(stale, {"fingerprint": ""})
             images.delete(connection, ids)
             images.release(connection, ids)
             if ids:
