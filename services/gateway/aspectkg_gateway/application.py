@@ -17,11 +17,7 @@ from aspectkg.domain import (
 from aspectkg.eal_dataset import Example
 from aspectkg.errors import NotFoundError, TooLargeError
 from aspectkg.filters import select, tag_filter
-from aspectkg.graph import (
-    PAGE_SIZE,
-    THUMBNAIL_SIZE,
-    AspectName,
-)
+from aspectkg.graph import PAGE_SIZE, THUMBNAIL_SIZE, AspectName
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.linking import AnnotateRequest, Annotation, Failure, Linking, LinkRequest, Ranking
 from aspectkg.names import Names, as_list
@@ -29,11 +25,7 @@ from aspectkg.settings import Settings
 from aspectkg.vectors import IMAGES, ImageVectors
 from aspectkg_gateway.attributes import CollectionUseCases
 from aspectkg_gateway.browsing import BrowsingUseCases
-from aspectkg_gateway.checks import (
-    require_page,
-    require_range,
-    require_text,
-)
+from aspectkg_gateway.checks import require_page, require_range, require_text
 from aspectkg_gateway.classifying import ClassifyingUseCases
 from aspectkg_gateway.curating import CuratingUseCases
 from aspectkg_gateway.hits import page_of

@@ -3,11 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from aspectkg.domain import (
-    Image,
-    ImagePage,
-    next_offset,
-)
+from aspectkg.domain import Image, ImagePage, next_offset
 from aspectkg.filters import TagFilter, select
 from aspectkg.interfaces import Metadata, Services
 from aspectkg.vectors import Hit, Space, Vectors

@@ -1,20 +1,13 @@
 """The use cases that start and follow jobs."""
 
 from aspectkg.errors import InvalidInputError
-from aspectkg.graph import (
-    PAGE_SIZE,
-)
+from aspectkg.graph import PAGE_SIZE
 from aspectkg.harvesting import Estimate, WebRequest
 from aspectkg.jobs import Job, JobItemPage, JobPage, JobRequest
 from aspectkg.vectors import IMAGES
 from aspectkg_gateway.attributes import require_collection
 from aspectkg_gateway.builds import retry_request, store_upload, to_refresh, without_contact
-from aspectkg_gateway.checks import (
-    MAX_COUNT,
-    require_page,
-    require_text,
-    require_web,
-)
+from aspectkg_gateway.checks import MAX_COUNT, require_page, require_text, require_web
 from aspectkg_gateway.job_rules import require_coherent
 from aspectkg_gateway.use_cases import UseCases
 

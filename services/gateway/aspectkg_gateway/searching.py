@@ -2,28 +2,15 @@
 
 from functools import partial
 
-from aspectkg.domain import (
-    ImagePage,
-)
+from aspectkg.domain import ImagePage
 from aspectkg.errors import ErrorInfo
 from aspectkg.filters import tag_filter
-from aspectkg.graph import (
-    MAX_SEARCH_DEPTH,
-    SEARCH_SIZE,
-    AspectName,
-    aspect_text,
-    require_one_query,
-)
+from aspectkg.graph import MAX_SEARCH_DEPTH, SEARCH_SIZE, AspectName, aspect_text, require_one_query
 from aspectkg.names import Names, as_list
 from aspectkg.settings import DEFAULT_IMAGE_MODEL
 from aspectkg.vectors import IMAGES, Vectors
 from aspectkg_gateway import hits
-from aspectkg_gateway.checks import (
-    require_page,
-    require_range,
-    require_text,
-    require_unicode,
-)
+from aspectkg_gateway.checks import require_page, require_range, require_text, require_unicode
 from aspectkg_gateway.objects import ObjectFilter
 from aspectkg_gateway.similarity import reranked
 from aspectkg_gateway.use_cases import UseCases

@@ -3,21 +3,12 @@
 from collections.abc import Sequence
 
 from aspectkg.curating import Subject
-from aspectkg.domain import (
-    Aspect,
-    Entity,
-)
-from aspectkg.graph import (
-    AspectName,
-    Graph,
-    aspect_text,
-)
+from aspectkg.domain import Aspect, Entity
+from aspectkg.graph import AspectName, Graph, aspect_text
 from aspectkg.interfaces import Pipeline, Services
 from aspectkg.settings import Settings
 from aspectkg_gateway.aspect_names import find_aspect
-from aspectkg_gateway.checks import (
-    require_text,
-)
+from aspectkg_gateway.checks import require_text
 
 
 class UseCases(Graph):
