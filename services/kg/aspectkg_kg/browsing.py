@@ -15,7 +15,7 @@ def facets(connection: Connection) -> Facets:
     types = select(func.min(names.c.name), counted).where(names.c.kind == "type")
     return Facets(
         types={row[0]: row[1] for row in connection.execute(types.group_by(names.c.key))},
-        licences=stats.commonest_first(stats.Linked.count(connection).by_licence),
+        licences=stats.measure(connection).images_by_licence,
     )
 
 

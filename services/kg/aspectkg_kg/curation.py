@@ -13,6 +13,7 @@ from aspectkg.interfaces import Correcting
 from aspectkg.names import aspect_id, fold
 from aspectkg_kg import articles, browsing, entities, images, links, reading, schema
 from aspectkg_kg.database import Database, insert_all
+from aspectkg_kg.remembering import until_an_entity_changes
 from aspectkg_kg.schema import ratings
 
 # It sorts after every file's name, so it never becomes an entity's main article.
@@ -88,10 +89,9 @@ class SqlCuration:
             return found
 
     def corrections(self, entity_id: str | None, limit: int, offset: int) -> CorrectionPage:
-        corrected = select(ratings.c.entity_id).where(_ACTIVE).distinct()
         found: list[Correction] = []
         with self._read() as connection:
-            for entity in [entity_id] if entity_id else sorted(connection.scalars(corrected)):
+            for entity in [entity_id] if entity_id else _corrected(connection):
                 found += links.corrections(connection, entity)
                 if len(found) > offset + limit:
                     break
@@ -158,6 +158,11 @@ def _replace_ratings(connection: Connection, rated: Rated, correcting: Correctin
     acted_on = {row["image_id"] for row in rows if row["action"]}
     images.add_chores(connection, "retag", acted_on | {image for _, image in old})
     return bool(acted_on)
+
+
+@until_an_entity_changes
+def _corrected(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(ratings.c.entity_id).where(_ACTIVE).distinct()))
 
 
 def _assigned(connection: Connection, subject: Subject) -> Article:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from aspectkg.domain import Stats
 from aspectkg.names import fold
+from aspectkg_kg.remembering import until_an_entity_changes
 from aspectkg_kg.schema import articles, decisions, entities, images, links, sections
 
 _KINDS = links.c["origin", "licence"]
@@ -53,10 +54,11 @@ class Linked:
         return found
 
 
-def commonest_first(counts: Counter[str]) -> dict[str, int]:
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
+@until_an_entity_changes
 def measure(connection: Connection) -> Stats:
     depths: Counter[bool] = Counter()
     labels, seen = set(), set()
@@ -76,6 +78,6 @@ def measure(connection: Connection) -> Stats:
         aspects_per_entity=depths[True] / max(count, 1),
         aspect_labels=len(labels),
         subaspects=depths[False],
-        images_by_origin=commonest_first(linked.by_origin),
-        images_by_licence=commonest_first(linked.by_licence),
+        images_by_origin=_commonest_first(linked.by_origin),
+        images_by_licence=_commonest_first(linked.by_licence),
     )
