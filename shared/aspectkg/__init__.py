@@ -13,6 +13,9 @@ __all__ = ["AspectKGError", "open_graph"]
 
 URL_SCHEMES = ("http://", "https://", "grpc://", "grpcs://")
 
+# After each product, NumPy's threads would spin on the cores that the next model pass needs.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 
 def open_graph(
     target: "str | os.PathLike[str]",
