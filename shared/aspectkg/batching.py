@@ -39,6 +39,9 @@ def batches(
 
 def read_ahead(fetch: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
     """Like `map`, with up to `count` fetches under way at once."""
+    if count == 1:
+        yield from map(fetch, items)
+        return
     with ThreadPoolExecutor(count) as pool:
         fetches = (pool.submit(copy_context().run, fetch, item) for item in items)
         ahead = deque(islice(fetches, count))

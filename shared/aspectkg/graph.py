@@ -81,6 +81,9 @@ def _only(results: Sequence[T | Failure]) -> T:
 class Graph(Comparing, Objects, Browsing, Collections, Classifying, Stored, Jobs, ABC):
     """An entity is named by its id, title or an alias, regardless of case and underscores."""
 
+    calls_at_once = 8
+    """How many threads are worth giving to a long run of small calls."""
+
     @abstractmethod
     def entities(
         self, query: str = "", *, types: Names = (), limit: int = PAGE_SIZE, offset: int = 0

@@ -61,6 +61,8 @@ class Application(
     StoredUseCases,
     JobUseCases,
 ):
+    calls_at_once = 1  # With no network to wait for, threads would only fight over the GIL.
+
     def __init__(
         self, services: Services, pipeline: Pipeline, settings: Settings, close: Callable[[], None]
     ) -> None:

@@ -15,7 +15,6 @@ from aspectkg.batching import read_ahead
 from aspectkg.domain import Entity
 from aspectkg.errors import InvalidInputError, NotFoundError
 from aspectkg.exports.reading import (
-    AT_ONCE,
     EVERYTHING,
     Exported,
     OnProgress,
@@ -43,7 +42,7 @@ def write_eal(
         raise InvalidInputError("The file's name must end in .jsonl.")
     if selection.licences:
         raise InvalidInputError("Linking examples have no images, and so no licence to filter by.")
-    text_of = lru_cache(AT_ONCE)(partial(_text, graph))
+    text_of = lru_cache(8)(partial(_text, graph))
     chosen = _texts(graph, chosen_entities(graph, selection))
     cases = mine(
         ((d, text.names) for text in chosen for d in _documents(text) if has_choice(d)),
@@ -80,7 +79,7 @@ def _text(graph: Graph, entity_id: str) -> EntityText:
 
 
 def _texts(graph: Graph, entities: Iterable[Entity]) -> Iterator[EntityText]:
-    return read_ahead(lambda entity: _text(graph, entity.id), entities, AT_ONCE)
+    return read_ahead(lambda entity: _text(graph, entity.id), entities, graph.calls_at_once)
 
 
 def _documents(text: EntityText) -> list[Document]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 from aspectkg.batching import read_ahead
 from aspectkg.errors import InvalidInputError, needs_extra
 from aspectkg.exports.reading import (
-    AT_ONCE,
     EVERYTHING,
     Exported,
     OnProgress,
@@ -50,7 +49,9 @@ def write_rdf(
     describer, done = Describer(graph, selection, base), Exported(out=str(out))
 
     def triples() -> Iterator["Triple"]:
-        for part in read_ahead(describer.read, chosen_entities(graph, selection), AT_ONCE):
+        for part in read_ahead(
+            describer.read, chosen_entities(graph, selection), graph.calls_at_once
+        ):
             if part:
                 yield from describer.describe(part, done)
             if on_progress:

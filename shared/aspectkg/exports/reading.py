@@ -22,7 +22,6 @@ from aspectkg.graph import Graph
 from aspectkg.names import Names, as_list, digest, fold, image_id
 from aspectkg.vectors import Vectors
 
-AT_ONCE = 8
 _VECTORS_PER_CALL = 256
 _CONVERTED_SIDE = 2048
 _TYPES = mimetypes.MimeTypes()  # Without the machine's own tables.
@@ -125,12 +124,12 @@ def items(
     def listed(entity: Entity) -> list[Item]:
         return [Item(entity, image) for image in images_of(graph, entity, selection)]
 
-    lists = read_ahead(listed, chosen_entities(graph, selection), AT_ONCE)
+    lists = read_ahead(listed, chosen_entities(graph, selection), graph.calls_at_once)
     found: Iterator[Item] = (item for one in lists for item in one)
     if vectors:
         found = _with_vectors(graph, found, done)
     last = ""
-    for item in read_ahead(partial(_with_file, graph, readable), found, AT_ONCE):
+    for item in read_ahead(partial(_with_file, graph, readable), found, graph.calls_at_once):
         if isinstance(item, Problem):
             done.problems.append(item)
             continue

@@ -12,7 +12,7 @@ from aspectkg.batching import read_ahead
 from aspectkg.domain import Aspect, Credit, Entity, EntityDetail, Image, Link
 from aspectkg.errors import NotFoundError
 from aspectkg.exports import cidoc
-from aspectkg.exports.reading import AT_ONCE, Exported, Selection, images_of
+from aspectkg.exports.reading import Exported, Selection, images_of
 from aspectkg.exports.terms import PREFIXES, Triples, Value, about, in_language, iri, minted, term
 from aspectkg.graph import Graph
 from aspectkg.names import aspect_id, digest
@@ -60,7 +60,9 @@ class Describer:
         for image in part.images:
             yield from self._image(subject, image)
         if self._categories:
-            for found in filter(None, read_ahead(self._objects, part.images, AT_ONCE)):
+            for found in filter(
+                None, read_ahead(self._objects, part.images, self._graph.calls_at_once)
+            ):
                 done.instances += len(found.instances)
                 yield from self._instances(found)
         if part.attributes is not None:
