@@ -89,7 +89,7 @@ def test_a_table_keeps_its_rows_and_columns(tmp_path):
 
 
 def test_pages_agree_past_the_reranked_hits_with_another_model(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr("aspectkg_gateway.application.DEFAULT_IMAGE_MODEL", tiny.image_model)
+    monkeypatch.setattr("aspectkg_gateway.searching.DEFAULT_IMAGE_MODEL", tiny.image_model)
     monkeypatch.setattr("aspectkg_gateway.similarity.RERANKED", 6)
     (folder := tmp_path / "pictures/Thing/Looks").mkdir(parents=True)
     for seed in range(12):
