@@ -134,7 +134,8 @@ def speed_rows() -> list[Row]:
     source = wikipedia("with-images")
     rounds = [warm_round(source) for _ in range(ROUNDS)]
     warm = Warm(*map(median, zip(*map(astuple, rounds), strict=True)))
-    cluster, cluster_again = in_a_cluster(source)
+    clusters = [in_a_cluster(source) for _ in range(ROUNDS)]
+    cluster, cluster_again = map(median, zip(*clusters, strict=True))
     with TemporaryDirectory() as scratch:
         first, *later = (
             run("build", source, "--offline", "--graph", scratch)[0] for _ in range(1 + ROUNDS)

@@ -58,7 +58,7 @@ def warm(stock, service, files):
     theirs, ours = best_seconds(3, lambda: stock.images(files), lambda: service.embed_images(files))
     return Row(
         f"{len(files)} COCO photographs to vectors, CPU, images/s",
-        f"stock open_clip {len(files) / theirs:.1f}",
+        f"stock open_clip: {len(files) / theirs:.1f}",
         f"{len(files) / ours:.1f}",
         theirs / ours,
         at_least=2.5,
@@ -81,7 +81,7 @@ def whole_command(count):
         if any(len(np.load(file)["vectors"]) != count for file in files):
             raise RuntimeError("A command did not embed every file.")
     work = "The same as a whole `aspectkg embed`, seconds"
-    return Row(work, f"stock open_clip {theirs:.1f}", f"{ours:.1f}", theirs / ours, at_least=2.5)
+    return Row(work, f"stock open_clip: {theirs:.1f}", f"{ours:.1f}", theirs / ours, at_least=2.5)
 
 
 def on_gpu(stock, timed, others, exact):
@@ -99,7 +99,7 @@ def on_gpu(stock, timed, others, exact):
 def gpu_speed_rows(theirs, ours):
     work = f"JPEGs {GPU_WIDTH} pixels wide to vectors, GPU, images/s"
     figure = f"{ours:,.0f}" if ours else ""
-    baseline = "a DataLoader pipeline" + (f" {theirs:,.0f}" if theirs else "")
+    baseline = "a DataLoader pipeline" + (f": {theirs:,.0f}" if theirs else "")
     return [
         Row(work, "", figure, ours, at_least=10_000, unit="", digits=0),
         Row(work, baseline, figure, ours and ours / theirs, at_least=5),

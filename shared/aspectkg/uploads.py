@@ -54,7 +54,9 @@ def _pack(
 ) -> tuple[bytes, list[str]]:
     """A zip of files and folders, each with its pictures, and their names within it."""
     packed, names = io.BytesIO(), []
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(
+        packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
         for path in paths:
             # The server knows records by this name, as a local graph knows them by their path.
             origin = digest(gethostname(), str(path))

@@ -37,8 +37,8 @@ _QUERY_TURN_SECONDS = 1
 _HUNG_SECONDS = 600
 _BULK_SHARE = 0.75
 _FIRST_SLICE = 8
-# Fewer images share the cores step by step, which is slow whenever another process wants one.
-_LEAST_IMAGES = 8
+# With fewer images, a core that another process takes leaves the rest waiting for it too often.
+_LEAST_IMAGES = 16
 # An item's cost is 1, and 1 more for each of these in its size.
 _BYTES_PER_COST = MIB
 _CHARACTERS_PER_COST = 64
