@@ -1,8 +1,8 @@
 # The Dockerfile's targets, which you build and push. Skaffold does both.
 images:
-  slim: aspectkg-slim:0.2.0
-  cpu: aspectkg-cpu:0.2.0
-  cuda: aspectkg-cuda:0.2.0
+  slim: aspectkg-slim:0.3.0
+  cpu: aspectkg-cpu:0.3.0
+  cuda: aspectkg-cuda:0.3.0
   pullPolicy: IfNotPresent
   pullSecrets: []
 
