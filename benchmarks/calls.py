@@ -3,7 +3,6 @@
 import argparse
 import random
 import statistics
-import time
 from pathlib import Path
 
 import aspectkg
@@ -11,6 +10,7 @@ from aspectkg.jobs import Report, Table
 from aspectkg_cli.following import print_report
 from benchmarks.data import DATA, graph_of
 from benchmarks.scale import synthetic
+from benchmarks.timing import seconds
 from tests.support import serving
 
 SUBJECTS = 9
@@ -59,9 +59,7 @@ def medians(target, seed):
             graph.link(subject[0].id, "Its first use.")
             graph.assign(subject[0].id, [PICTURES[-1].read_bytes()])
             for name, call in calls(graph, *subject, next(texts), picture.read_bytes()).items():
-                began = time.perf_counter()
-                call()
-                times.setdefault(name, []).append(time.perf_counter() - began)
+                times.setdefault(name, []).append(seconds(call))
     return {name: 1000 * statistics.median(own[1:]) for name, own in times.items()}
 
 

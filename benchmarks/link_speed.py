@@ -2,7 +2,6 @@
 
 import random
 import statistics
-import time
 
 import httpx
 from sentence_transformers import SentenceTransformer
@@ -13,18 +12,14 @@ from aspectkg.settings import Settings
 from aspectkg_cli.following import print_report
 from benchmarks.data import graph_of
 from benchmarks.stock_clip import StockClip
+from benchmarks.timing import seconds
 from tests.support import serving
 
 REQUESTS = 40
 
 
 def median_ms(call, texts):
-    times = []
-    for text in texts:
-        started = time.perf_counter()
-        call(text)
-        times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times)
+    return 1000 * statistics.median(seconds(call, text) for text in texts)
 
 
 def main():

@@ -23,6 +23,7 @@ from aspectkg_cli.wiring import Embedded
 from benchmarks.data import wikipedia
 from benchmarks.scale.rows import Row
 from benchmarks.scale.synthetic import FULL, WORDS, sentence
+from benchmarks.timing import seconds
 from demo.sample import write_sample
 from demo.servers import Postgres, Redis, Seaweed
 from tests.cluster.support import running
@@ -43,12 +44,6 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
-
-
-def seconds(call, *arguments) -> float:
-    began = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - began
 
 
 def build_twice(graph: Graph, source: Path) -> tuple[float, float]:

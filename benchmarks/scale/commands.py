@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from aspectkg.names import format_path
+from benchmarks import timing
 from benchmarks.scale.rows import Row
 
 _ROUNDS = 3
@@ -16,9 +17,7 @@ _IMPORT = "import torch, open_clip"
 
 
 def _seconds(command: list[str]) -> float:
-    started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+    return timing.seconds(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
 
 
 def _commands(graph: Path) -> dict[str, list[str]]:

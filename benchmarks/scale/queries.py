@@ -26,6 +26,7 @@ from benchmarks.data import CACHE
 from benchmarks.scale import peer, synthetic
 from benchmarks.scale.rows import Row
 from benchmarks.scale.synthetic import FULL, TENTH
+from benchmarks.timing import seconds
 from tests.support import serving
 
 WARM_UP, ALONE, TOGETHER = 20, 150, 400
@@ -51,9 +52,7 @@ class Http(local):
 
 
 def milliseconds(call, *arguments):
-    began = time.perf_counter()
-    call(*arguments)
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * seconds(call, *arguments)
 
 
 def load(search, texts, truth):
