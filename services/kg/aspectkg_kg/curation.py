@@ -21,7 +21,6 @@ _ASSIGNED = "~assigned"
 _UNCORRECTED = ", uncorrected"
 _UNDONE = "undone"
 _CORRECTION = ("action", "target", "target_score", "reason")
-_ACTIVE = ratings.c.action.in_(("hide", "move"))
 _SECTIONS = schema.sections.join(schema.articles)
 _IS_ASPECT = schema.sections.c.position > 0
 _OWN_RATINGS = ratings.c.entity_id == bindparam("entity")
@@ -82,7 +81,7 @@ class SqlCuration:
     def undo_corrections(self, entity_id: str) -> list[Correction]:
         with self._write() as connection:
             found = links.corrections(connection, entity_id)
-            active = ratings.update().where(ratings.c.entity_id == entity_id, _ACTIVE)
+            active = ratings.update().where(ratings.c.entity_id == entity_id, links.ACTED_ON)
             connection.execute(active, {"action": _UNDONE})
             images.add_chores(connection, "retag", {each.image_id for each in found})
             entities.touch(connection, schema.entities.c.id == entity_id)
@@ -162,7 +161,7 @@ def _replace_ratings(connection: Connection, rated: Rated, correcting: Correctin
 
 @until_an_entity_changes
 def _corrected(connection: Connection) -> list[str]:
-    return sorted(connection.scalars(select(ratings.c.entity_id).where(_ACTIVE).distinct()))
+    return sorted(connection.scalars(select(ratings.c.entity_id).where(links.ACTED_ON).distinct()))
 
 
 def _assigned(connection: Connection, subject: Subject) -> Article:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import (
     Connection,
@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from aspectkg.browsing import Doubt
-from aspectkg.curating import Correction
+from aspectkg.curating import Action, Correction
 from aspectkg.domain import Credit, Decision, Link, LinkedImage
 from aspectkg.errors import NotFoundError
 from aspectkg.names import aspect_id, lineage
@@ -26,7 +26,8 @@ from aspectkg_kg.entities import ARTICLE_ORDER
 from aspectkg_kg.images import replace_decision
 from aspectkg_kg.schema import articles, decisions, entities, images, links, ratings, sections
 
-_CORRECTING = ("hide", "move")
+_CORRECTING = get_args(Action)
+ACTED_ON = ratings.c.action.in_(_CORRECTING)
 _RATED = (
     links.join(articles)
     .join(
@@ -132,7 +133,7 @@ def corrections(connection: Connection, entity_id: str) -> list[Correction]:
 
 def doubted(connection: Connection, below: float) -> ScalarResult[str]:
     """The entities that may have `doubts`, in order. SQLite works out only those that are read."""
-    doubtful = (below > _SCORE) | ratings.c.action.in_(_CORRECTING)
+    doubtful = (below > _SCORE) | ACTED_ON
     own = (articles.c.entity_id == entities.c.id) & (links.c.origin == "search")
     has_one = exists().select_from(_RATED).where(own, doubtful)
     return connection.scalars(select(entities.c.id).where(has_one).order_by(entities.c.id))

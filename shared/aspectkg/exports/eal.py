@@ -32,6 +32,8 @@ from aspectkg.whole import whole_file
 
 Json = dict[str, Any]
 
+_TEXTS_KEPT = 8
+
 
 def write_eal(
     graph: Graph, out: Source, selection: Selection = EVERYTHING, *, on_progress: OnProgress = None
@@ -42,7 +44,7 @@ def write_eal(
         raise InvalidInputError("The file's name must end in .jsonl.")
     if selection.licences:
         raise InvalidInputError("Linking examples have no images, and so no licence to filter by.")
-    text_of = lru_cache(8)(partial(_text, graph))
+    text_of = lru_cache(_TEXTS_KEPT)(partial(_text, graph))
     chosen = _texts(graph, chosen_entities(graph, selection))
     cases = mine(
         ((d, text.names) for text in chosen for d in _documents(text) if has_choice(d)),
